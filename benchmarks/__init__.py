@@ -1,0 +1,1 @@
+"""Each fast path beside the tool that a researcher would otherwise use."""

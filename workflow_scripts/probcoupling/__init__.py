@@ -1,0 +1,1 @@
+"""Measure how a language model's internal and verbalized probabilities move together."""

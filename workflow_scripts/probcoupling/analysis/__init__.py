@@ -1,0 +1,1 @@
+"""Prompt rows to item readouts, statistics and tables."""

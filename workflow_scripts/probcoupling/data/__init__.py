@@ -1,0 +1,1 @@
+"""Entities, biographies, passages, filters, training sets and question sets."""

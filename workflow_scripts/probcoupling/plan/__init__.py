@@ -1,0 +1,1 @@
+"""From settings to jobs and their specs. Nothing here imports torch."""

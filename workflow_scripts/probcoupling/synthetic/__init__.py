@@ -1,0 +1,1 @@
+"""Transformers trained from scratch on a synthetic vocabulary (section 5)."""
