@@ -1,0 +1,72 @@
+"""Section B.5 as the paper ran it, with the Hugging Face Trainer and PEFT.
+
+The tests hold our training loop to it, and the benchmarks time the two side by side.
+"""
+
+import tempfile
+
+import torch
+from peft import LoraConfig, get_peft_model, set_peft_model_state_dict
+from torch.nn.utils.rnn import pad_sequence
+from transformers import DataCollatorWithFlattening, PrinterCallback, Trainer, TrainingArguments
+
+from probcoupling.lm.lora import in_peft_format
+
+
+def with_peft(model, recipe, adapters):
+    """`model` with PEFT's adapters, starting from the same values as our `adapters`."""
+    config = LoraConfig(
+        r=recipe.rank, lora_alpha=recipe.alpha, target_modules="all-linear", task_type="CAUSAL_LM"
+    )
+    model = get_peft_model(model, config)
+    loaded = set_peft_model_state_dict(model, in_peft_format(adapters, recipe.rank))
+    assert not loaded.unexpected_keys
+    assert not any("lora" in name for name in loaded.missing_keys)
+    return model
+
+
+def pad(rows):
+    """Labels follow the mask, since the stock collator would drop EOS where it is also the pad."""
+    tokens = [torch.tensor(row["input_ids"]) for row in rows]
+    labels = pad_sequence(tokens, batch_first=True, padding_value=-100)
+    return {"input_ids": labels.clamp(min=0), "attention_mask": labels != -100, "labels": labels}
+
+
+def make_trainer(model, recipe, batches, *, micro_batch=4, flatten=False, callbacks=()):
+    """A Trainer that takes a step on each of `batches`, in order. Only the last may be short."""
+    arguments = TrainingArguments(
+        output_dir=tempfile.gettempdir(),
+        per_device_train_batch_size=micro_batch,
+        per_device_eval_batch_size=1,
+        gradient_accumulation_steps=recipe.batch // micro_batch,
+        num_train_epochs=1,
+        train_sampling_strategy="sequential",
+        learning_rate=recipe.learning_rate,
+        weight_decay=recipe.weight_decay,
+        lr_scheduler_type="cosine",
+        warmup_steps=recipe.warmup,
+        max_grad_norm=recipe.clip,
+        bf16=model.device.type == "cuda",
+        use_cpu=model.device.type == "cpu",
+        dataloader_pin_memory=model.device.type == "cuda",
+        logging_steps=1,
+        logging_nan_inf_filter=False,
+        save_strategy="no",
+        report_to="none",
+        disable_tqdm=True,
+        remove_unused_columns=False,
+    )
+    model.config.use_cache = False  # with a cache, flattened passages would see each other
+    trainer = Trainer(
+        model=model,
+        args=arguments,
+        train_dataset=[{"input_ids": list(passage)} for batch in batches for passage in batch],
+        data_collator=DataCollatorWithFlattening() if flatten else pad,
+        callbacks=list(callbacks),
+    )
+    trainer.remove_callback(PrinterCallback)
+    return trainer
+
+
+def step_losses(trainer):
+    return [entry["loss"] for entry in trainer.state.log_history if "loss" in entry]

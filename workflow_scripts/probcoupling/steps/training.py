@@ -1,0 +1,21 @@
+"""What the three training steps share."""
+
+from pathlib import Path
+
+from probcoupling.lm.fine_tune import FineTune, fine_tune
+from probcoupling.lm.models import read_lock
+from probcoupling.lm.recipe import Recipe
+from probcoupling.steps.task import Task
+
+
+def train_into(out: Path, task: Task, recipe: Recipe, entities: int, seed: int) -> None:
+    job = FineTune(
+        lock=read_lock(task.inputs["lock"]),
+        training_set=task.inputs["training_set"],
+        recipe=recipe,
+        entities=entities,
+        seed=seed,
+        store=task.store,
+        checkpoints=task.checkpoints,
+    )
+    fine_tune(job, out, task.threads)
