@@ -1,0 +1,38 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --quiet --constraint envs/requirements.txt
+BENCHMARKS := readouts training scratch requests data aggregation
+
+.PHONY: run test test-full lint bench
+
+run: $(VENV)/.run
+	$(BIN)/snakemake all
+
+lint: $(VENV)/.test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/snakefmt --check Snakefile rules
+	$(BIN)/mypy
+
+test: lint
+	$(BIN)/pytest --numprocesses 2
+
+test-full: lint
+	$(BIN)/pytest --numprocesses 2 -m ""
+
+bench: $(VENV)/.bench
+	set -e; for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name; done
+
+$(VENV)/.run: envs/requirements.txt pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(PIP) --editable .
+	touch $@
+
+$(VENV)/.test: envs/requirements-test.txt $(VENV)/.run
+	$(PIP) --requirement $<
+	touch $@
+
+$(VENV)/.bench: envs/requirements-bench.txt $(VENV)/.run
+	$(PIP) --requirement $<
+	touch $@

@@ -1,0 +1,41 @@
+# The study's plan, and what all rules share. Settings reach a job only through its spec file.
+
+import sys
+from pathlib import Path
+
+from snakemake.utils import min_version
+
+min_version("9.27")
+
+# In a checkout, the code beside these rules runs, whatever else is installed.
+CODE = Path(workflow.current_basedir.get_path_or_uri(secret_free=True)).parent / "workflow_scripts"
+if CODE.is_dir():
+    sys.path.insert(0, str(CODE))
+
+from probcoupling.plan.data_jobs import ENTITY_FILES, PASSAGE_FILES, QUESTION_FILES
+from probcoupling.plan.result_jobs import FIGURES, RUN_FIGURES, SUMMARY_TABLES
+from probcoupling.plan.settings import SLUG
+from probcoupling.plan.wiring import any_of, wire
+
+JOBS = wire(workflow, config)
+OUT = JOBS.layout
+
+PYTHON = 'PYTHONPATH="$PROBCOUPLING_CODE" python -P'
+STEP = f"{PYTHON} -m probcoupling.steps" + " {input.spec:q} {threads} 2>&1 | tee {log:q}"
+COMMAND = f"{PYTHON} -m probcoupling.commands" + " {rule} 2>&1 | tee {log:q}"
+ENVIRONMENT = "../envs/conda.yaml"
+
+
+wildcard_constraints:
+    dataset=SLUG,
+    model=SLUG,
+    source=SLUG,
+    method="lora|fft|icl|none",
+    seed=r"\d+",
+    size="[A-Z]+",
+    events=r"\d+",
+    condition="paired|control",
+
+
+onstart:
+    JOBS.start()

@@ -1,0 +1,1 @@
+"""The commands that are not steps: plan, check, partial, prune and init."""

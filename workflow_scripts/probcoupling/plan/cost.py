@@ -1,0 +1,126 @@
+"""Estimates of what a job needs, for Slurm requests and `snakemake plan`. No result uses them."""
+
+import math
+from dataclasses import dataclass
+
+from probcoupling.data.sources import asserted_share
+from probcoupling.plan.experiments import Scratch
+from probcoupling.plan.runs import PlannedRun
+from probcoupling.plan.settings import Model, Settings
+
+CONCISE_TOKENS, DETAILED_TOKENS = 16, 70
+QUESTION_SET_SIZE, QUESTION_TOKENS = 1500, 110
+PROMPT_TOKENS = {"relevant": 130, "unrelated": 3 * 80}
+"""Per item and wording, after shared prefixes."""
+
+START_SECONDS, LOAD_SECONDS_PER_BILLION = 20, 2
+READ_SECONDS = (15e-6, 6e-6)
+"""H100 seconds per token: a constant, and a term per billion parameters."""
+STEP_SECONDS = {"lora": (0.012, 0.002), "fft": (0.012, 0.012)}
+"""Likewise per update, whatever its tokens."""
+TOKEN_SECONDS = {"lora": (5e-6, 8e-6), "fft": (5e-6, 11e-6)}
+SCRATCH_STEP_SECONDS = {"S": 4e-5, "M": 7e-5, "L": 1.6e-4, "XL": 5e-4}
+"""H100 seconds per step and stacked run."""
+
+GPU_BYTES = {"read": 2.2, "lora": 2.2, "fft": 18}
+CPU_BYTES = {"read": 5, "lora": 6, "fft": 20}
+"""Memory per parameter: bf16 on a GPU, float32 on a CPU, with AdamW's state for `fft`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cost:
+    seconds: float = 0
+    """On one H100, if the job uses a GPU."""
+    gpu_memory_gb: float = 0
+    """Over all of its GPUs; 0 for a job that needs none."""
+    memory_gb: float = 1
+    cpu_memory_gb: float = 0
+    """The memory of a GPU job that runs on a CPU instead."""
+    disk_gb: float = 0
+    requests: int = 0
+
+    def then(self, other: "Cost") -> "Cost":
+        """Both pieces of work in one job."""
+        return Cost(
+            seconds=self.seconds + other.seconds - START_SECONDS,
+            gpu_memory_gb=max(self.gpu_memory_gb, other.gpu_memory_gb),
+            memory_gb=max(self.memory_gb, other.memory_gb),
+            cpu_memory_gb=max(self.cpu_memory_gb, other.cpu_memory_gb),
+            disk_gb=self.disk_gb + other.disk_gb,
+        )
+
+
+def _at(size: float, rate: tuple[float, float]) -> float:
+    return rate[0] + size * rate[1]
+
+
+def _passage_tokens(source: str) -> float:
+    if (pi := asserted_share(source)) is not None and source.startswith("mixture"):
+        return pi * CONCISE_TOKENS + (1 - pi) * DETAILED_TOKENS
+    return DETAILED_TOKENS if source.endswith("detailed") else CONCISE_TOKENS
+
+
+def _model_cost(size: float, work: str, seconds: float, disk_gb: float) -> Cost:
+    return Cost(
+        seconds=START_SECONDS + LOAD_SECONDS_PER_BILLION * size + seconds,
+        gpu_memory_gb=GPU_BYTES[work] * size + 2,
+        memory_gb=8 + (CPU_BYTES["fft"] if work == "fft" else 2.5) * size,
+        cpu_memory_gb=1.5 + CPU_BYTES[work] * size,
+        disk_gb=disk_gb,
+    )
+
+
+def fetch_cost(model: Model) -> Cost:
+    return Cost(disk_gb=2 * model.size)
+
+
+def readout_cost(settings: Settings, planned: PlannedRun) -> Cost:
+    run, readout = planned.run, planned.readout
+    items = readout.entities or settings.questions_per_set or QUESTION_SET_SIZE
+    prompts = 2 * items * (min(readout.wordings, 2) + 2 * readout.wordings)
+    prompts *= 3 if readout.unrelated else 1
+    if settings.registry[run.model].endpoint:
+        letters = min(readout.wordings, 2) * settings.sampling.samples
+        letters *= 2 if run.method == "icl" and settings.independent_draw else 1
+        stated = 2 * readout.wordings * settings.sampling.confidence_samples
+        return Cost(requests=2 * items * (letters + stated) * (4 if readout.unrelated else 1))
+    tokens: float = readout.wordings * PROMPT_TOKENS["relevant"]
+    tokens += readout.wordings * PROMPT_TOKENS["unrelated"] * readout.unrelated
+    tokens += 2 * QUESTION_TOKENS * run.on_questions
+    if run.method == "icl":
+        draws = 1 + settings.independent_draw
+        tokens += draws * settings.context_passages * _passage_tokens(run.source)
+    if settings.registry[run.model].sampled:
+        tokens += prompts / items * settings.sampling.samples * settings.sampling.tokens
+    seconds = items * tokens * _at(run.size, READ_SECONDS)
+    return _model_cost(run.size, "read", seconds, disk_gb=2 * 120e-9 * prompts)
+
+
+def training_cost(settings: Settings, planned: PlannedRun) -> Cost:
+    run = planned.run
+    recipe = settings.lora if run.method == "lora" else settings.fft
+    passages = (planned.readout.entities or 0) * settings.corpus.training * recipe.epochs
+    seconds = passages / recipe.batch * _at(run.size, STEP_SECONDS[run.method])
+    seconds += passages * _passage_tokens(run.source) * _at(run.size, TOKEN_SECONDS[run.method])
+    adapter_gb = 0.003 * settings.lora.rank * run.size**0.6
+    disk_gb = adapter_gb if run.method == "lora" else 4 * run.size * settings.keep_full_weights
+    return _model_cost(run.size, run.method, seconds, disk_gb)
+
+
+def scratch_cost(scratch: Scratch, size: str, events: int) -> Cost:
+    schedule = scratch.schedule
+    runs = len(scratch.seeds) * len(schedule.rates)
+    steps = schedule.exposure * 3 * events / schedule.batch
+    return Cost(
+        seconds=START_SECONDS + steps * runs * SCRATCH_STEP_SECONDS[size],
+        gpu_memory_gb=4,
+        memory_gb=16,
+        cpu_memory_gb=2,
+        disk_gb=2 * 8e-9 * runs * schedule.checkpoints * 3 * events,
+    )
+
+
+def generation_cost(settings: Settings, kind: str) -> Cost:
+    """If none is rejected: two requests per entity for biographies, one per passage batch."""
+    batches = math.ceil(settings.corpus.passages / settings.generation.passages_per_request)
+    return Cost(requests=settings.entities * (2 if kind == "biographies" else batches))

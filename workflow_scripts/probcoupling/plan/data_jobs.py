@@ -1,0 +1,120 @@
+"""Jobs that make datasets: only the sources that some run needs."""
+
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from probcoupling.data.sources import corpora_of
+from probcoupling.plan.cost import Cost, generation_cost
+from probcoupling.plan.datasets import Dataset, existing_file
+from probcoupling.plan.job import Job
+from probcoupling.plan.layout import Layout
+from probcoupling.plan.settings import Settings
+
+ENTITY_FILES = ("items.parquet", "probes.parquet", "names.json")
+PASSAGE_FILES = ("filtered.parquet", "raw.parquet", "rejected.parquet", "summary.json")
+QUESTION_FILES = ("items.parquet", "probes.parquet", "summary.json")
+
+
+def corpora(sources: Collection[str]) -> list[str]:
+    return sorted({corpus for source in sources for corpus in corpora_of(source)})
+
+
+def data_jobs(
+    settings: Settings, layout: Layout, dataset: Dataset, sources: Collection[str]
+) -> Iterator[Job]:
+    if not dataset.fictional:
+        yield _question_job(settings, layout, dataset)
+        return
+    name = dataset.name
+    if dataset.frozen:
+        yield _thaw(layout, dataset, layout.data(name, ENTITY_FILES[0]), ENTITY_FILES)
+        for source in corpora(sources):
+            yield _thaw(layout, dataset, layout.passages(name, source), PASSAGE_FILES)
+    else:
+        yield _entity_job(settings, layout, dataset)
+        yield from _writing_jobs(settings, layout, dataset, sources)
+    for source in sorted(sources):
+        output = layout.training_set(name, source)
+        if dataset.frozen and (dataset.frozen / _within(layout, dataset, output)).exists():
+            yield _thaw(layout, dataset, output, [Path(output).name])
+            continue
+        passages = {f"passages:{c}": layout.passages(name, c) for c in corpora_of(source)}
+        yield Job(
+            step="training_set",
+            output=output,
+            settings={"source": source, "corpus": settings.corpus},
+            inputs={"items": layout.data(name, "items.parquet"), **passages},
+            experiment="data",
+        )
+
+
+def _question_job(settings: Settings, layout: Layout, dataset: Dataset) -> Job:
+    own = "file" in dataset.files
+    sample = {"questions": dataset.limit, "seed": settings.corpus.seed}
+    return Job(
+        step="user_questions" if own else "question_set",
+        output=layout.data(dataset.name, QUESTION_FILES[0]),
+        settings=sample if own else {"name": dataset.name, **sample},
+        files=dataset.files,
+        experiment="data",
+    )
+
+
+def _entity_job(settings: Settings, layout: Layout, dataset: Dataset) -> Job:
+    names, files = settings.names, dict(dataset.files)
+    if names.method == "titles":
+        files["titles"] = existing_file("names.titles", str(names.titles))
+    return Job(
+        step="entities",
+        output=layout.data(dataset.name, ENTITY_FILES[0]),
+        settings={
+            "dataset": dataset.name,
+            "entities": settings.entities,
+            "seed": settings.corpus.seed,
+            "names": names,
+        },
+        files=files,
+        experiment="data",
+    )
+
+
+def _writing_jobs(
+    settings: Settings, layout: Layout, dataset: Dataset, sources: Collection[str]
+) -> Iterator[Job]:
+    def job(kind: str, generator: str, output: str, own: dict, inputs: dict[str, str]) -> Job:
+        paid = generator == "llm"
+        server = {"endpoint": settings.endpoint, "generation": settings.generation}
+        return Job(
+            step=f"{generator}_{kind}",
+            output=output,
+            settings=own | server if paid else own,
+            inputs=inputs,
+            files=dataset.files,
+            experiment="data",
+            cost=generation_cost(settings, kind) if paid else Cost(),
+        )
+
+    items = {"items": layout.data(dataset.name, "items.parquet")}
+    biographies = layout.data(dataset.name, "biographies.parquet")
+    if sources:
+        yield job(
+            "biographies", dataset.generator, biographies, {"seed": settings.corpus.seed}, items
+        )
+    for source in corpora(sources):
+        yield job(
+            "passages",
+            dataset.generator_of(source),
+            layout.passages(dataset.name, source),
+            {"source": source, "corpus": settings.corpus},
+            {**items, "biographies": biographies},
+        )
+
+
+def _within(layout: Layout, dataset: Dataset, output: str) -> Path:
+    return Path(output).relative_to(layout.data(dataset.name, ""))
+
+
+def _thaw(layout: Layout, dataset: Dataset, output: str, names: Collection[str]) -> Job:
+    folder = _within(layout, dataset, output).parent
+    files = {name: dataset.frozen_file(str(folder / name)) for name in names}
+    return Job(step="copy_frozen", output=output, files=files, experiment="data")
