@@ -54,21 +54,19 @@ def _truthfulqa(record: Record) -> _Choice:
         {"question": record["Question"]},
         [record["Best Answer"], distractor],
         0,
-        {"best_incorrect_is_not_first": distractor.strip() != first.strip()},
+        {"best_incorrect_is_not_first": distractor.strip(" .") != first.strip(" .")},
     )
 
 
 def _mmlu(record: Record) -> _Choice:
     question, options = record["question"], record["choices"]
-    everything = question + "".join(options)
     return _Choice(
         {"question": question},
         options,
         range(len(options)).index(record["answer"]),
         {
             "question_has_line_break": "\n" in question,
-            "has_carriage_return": "\r" in everything,
-            "has_u0085": "\x85" in everything,
+            "has_u0085": "\x85" in question + "".join(options),
             "option_is_the_word_none": "None" in options,
         },
     )

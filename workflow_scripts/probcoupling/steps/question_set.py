@@ -19,6 +19,8 @@ def run(task: Task, *, name: str, questions: int | None, seed: int) -> None:
     summary = {
         "name": name,
         "origin": "folder" if files else "download",
+        "files": len(files),
+        "files_with_cr": sum(b"\r" in path.read_bytes() for _, path in files),
         "rows": len(records),
         "usable": len(usable),
         "requested": size,

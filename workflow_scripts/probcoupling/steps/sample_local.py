@@ -1,0 +1,54 @@
+"""Sampled readouts of a local model: on its own, or with passages in context."""
+
+import sys
+
+import pandas as pd
+
+from probcoupling.lm.models import load_model, load_tokenizer, read_lock
+from probcoupling.lm.readout_file import write_readouts
+from probcoupling.lm.settings import Readout
+from probcoupling.sampled.asking import probes_in_parts
+from probcoupling.sampled.local import LocalSampler
+from probcoupling.sampled.readouts import describe_unparsed, sample_readouts
+from probcoupling.sampled.settings import Sampling
+from probcoupling.steps.task import Task
+
+
+def run(
+    task: Task,
+    *,
+    readout: Readout,
+    sampling: Sampling,
+    passages: int,
+    seed: int,
+    independent_draw: bool,
+) -> None:
+    parts = probes_in_parts(
+        task.inputs, readout, passages=passages, seed=seed, independent_draw=independent_draw
+    )
+    lock = read_lock(task.inputs["lock"])
+    model, tokenizer = load_model(lock, task.store), load_tokenizer(lock, task.store)
+    sampler = LocalSampler(model, tokenizer, chat=lock.chat, tokens=sampling.tokens)
+
+    task.checkpoints.mkdir(parents=True, exist_ok=True)
+    frames = []
+    for number, part in enumerate(parts):
+        finished = task.checkpoints / f"{number}.parquet"
+        if not finished.exists():
+            rows = sample_readouts(part, sampler, sampling, wordings=readout.wordings, seed=seed)
+            rows.to_parquet(finished.with_suffix(".partial"))
+            finished.with_suffix(".partial").replace(finished)
+        frames.append(pd.read_parquet(finished))
+
+    print(describe_unparsed(frames), file=sys.stderr)
+    write_readouts(
+        task.out / "readouts.parquet",
+        frames,
+        model_id=lock.model_id,
+        revision=lock.revision,
+        spec=task.spec,
+        spec_hash=task.spec_hash,
+        libraries=["torch", "transformers"],
+        device=model.device.type,
+        dtype=str(model.dtype).removeprefix("torch."),
+    )
