@@ -4,11 +4,18 @@ The tests hold our training loop to it, and the benchmarks time the two side by 
 """
 
 import tempfile
+from dataclasses import replace
 
 import torch
 from peft import LoraConfig, get_peft_model, set_peft_model_state_dict
 from torch.nn.utils.rnn import pad_sequence
-from transformers import DataCollatorWithFlattening, PrinterCallback, Trainer, TrainingArguments
+from transformers import (
+    DataCollatorWithFlattening,
+    PrinterCallback,
+    Trainer,
+    TrainerCallback,
+    TrainingArguments,
+)
 
 from probcoupling.lm.lora import in_peft_format
 
@@ -56,6 +63,7 @@ def make_trainer(model, recipe, batches, *, micro_batch=4, flatten=False, callba
         disable_tqdm=True,
         remove_unused_columns=False,
     )
+    arguments._n_gpu = min(arguments.n_gpu, 1)  # more would multiply the batch
     model.config.use_cache = False  # with a cache, flattened passages would see each other
     trainer = Trainer(
         model=model,
@@ -70,3 +78,21 @@ def make_trainer(model, recipe, batches, *, micro_batch=4, flatten=False, callba
 
 def step_losses(trainer):
     return [entry["loss"] for entry in trainer.state.log_history if "loss" in entry]
+
+
+def trained_weights(model, pick):
+    named = model.named_parameters()
+    return {name.replace(".default", ""): pick(p) for name, p in named if p.requires_grad}
+
+
+def trainer_step(model, recipe, batch):
+    """The loss and unclipped gradients of the Trainer's 4 x 4 padded step."""
+    gradients = {}
+
+    class Watch(TrainerCallback):
+        def on_pre_optimizer_step(self, *args, **kwargs):
+            gradients.update(trained_weights(model, lambda weight: weight.grad.clone()))
+
+    trainer = make_trainer(model, replace(recipe, clip=1e9), [batch], callbacks=[Watch()])
+    trainer.train()
+    return step_losses(trainer)[0], gradients

@@ -3,9 +3,16 @@ from dataclasses import replace
 
 import pytest
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer, TrainerCallback
+from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from benchmarks.training_peer import make_trainer, pad, step_losses, with_peft
+from benchmarks.training_peer import (
+    make_trainer,
+    pad,
+    step_losses,
+    trained_weights,
+    trainer_step,
+    with_peft,
+)
 from probcoupling.lm import packed_loss
 from probcoupling.lm.learner import Learner, learning_rate
 from probcoupling.lm.lora import in_peft_format
@@ -32,24 +39,6 @@ def twins(model, recipe):
 def ours(learner, pick):
     found = {name: pick(weight) for name, weight in learner.weights.items()}
     return in_peft_format(found, learner.recipe.rank) if isinstance(learner.recipe, Lora) else found
-
-
-def theirs(model, pick):
-    named = model.named_parameters()
-    return {name.replace(".default", ""): pick(p) for name, p in named if p.requires_grad}
-
-
-def trainer_step(model, recipe, batch):
-    """The loss and unclipped gradients of the Trainer's 4 x 4 padded step."""
-    gradients = {}
-
-    class Watch(TrainerCallback):
-        def on_pre_optimizer_step(self, *args, **kwargs):
-            gradients.update(theirs(model, lambda weight: weight.grad.clone()))
-
-    trainer = make_trainer(model, replace(recipe, clip=1e9), [batch], callbacks=[Watch()])
-    trainer.train()
-    return step_losses(trainer)[0], gradients
 
 
 def assert_same_step(learner, packs, expected):
@@ -114,7 +103,7 @@ def test_whole_run_ends_with_the_trainers_weights(recipe, tmp_path):
     trainer.train()
 
     found = ours(learner, torch.Tensor.detach)
-    for name, weight in theirs(plain, torch.Tensor.detach).items():
+    for name, weight in trained_weights(plain, torch.Tensor.detach).items():
         assert (found[name] - weight).norm() < 1e-3 * (weight - start[name]).norm(), name
     summed = sum(a * count_targets(b) for a, b in zip(step_losses(trainer), todo, strict=True))
     assert progress.train_loss == pytest.approx([summed / count_targets(passages.train)], rel=1e-5)

@@ -73,7 +73,7 @@ def run_sharded(work: Callable[[Workers], None], count: int, threads: int) -> No
     """Run `work`, which must pickle, in `count` new processes. If one fails, all are stopped."""
     with tempfile.TemporaryDirectory() as folder:
         arguments = (work, count, max(1, threads // count), f"file://{folder}/meeting")
-        torch.multiprocessing.spawn(_worker, arguments, nprocs=count)
+        torch.multiprocessing.spawn(_worker, arguments, nprocs=count, daemon=True)
 
 
 def _worker(

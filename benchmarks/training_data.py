@@ -1,0 +1,63 @@
+"""The passages that the training benchmarks use: a random sample of the template generator's.
+
+They are kept in a file with SmolLM2's tokens, so that a bare GPU node needs neither the generator
+nor a tokenizer. `python -m benchmarks.training_data` draws them again.
+"""
+
+import tempfile
+from pathlib import Path
+
+import pandas as pd
+
+SAMPLE = Path(__file__).with_name("training_passages.parquet")
+
+
+def template_batches(source, count):
+    rows = pd.read_parquet(SAMPLE).query("source == @source")
+    passages = [tokens.tolist() for tokens in rows["tokens"]]
+    assert 16 * count <= len(passages)
+    return [passages[16 * i : 16 * (i + 1)] for i in range(count)]
+
+
+def generate(folder):
+    """From the paper's 500 entities, so that a batch shares no more names than a real one."""
+    from probcoupling.data.name_check import NameCheck
+    from probcoupling.data.settings import Corpus
+    from probcoupling.shipped import resource
+    from probcoupling.steps import entities, template_biographies, template_passages
+    from probcoupling.steps.task import Task
+
+    inputs = {
+        "definition": resource("datasets/occupation.yaml"),
+        "items": folder / "items.parquet",
+        "biographies": folder / "biographies.parquet",
+    }
+    task = Task(
+        inputs=inputs,
+        out=folder,
+        store=folder,
+        checkpoints=folder,
+        threads=1,
+        spec={},
+        spec_hash="",
+    )
+    entities.run(task, dataset="occupation", entities=500, seed=0, names=NameCheck())
+    template_biographies.run(task, seed=0)
+    for source in ("frequency-concise", "frequency-detailed"):
+        template_passages.run(task, source=source, corpus=Corpus(passages=12))
+        rows = pd.read_parquet(folder / "filtered.parquet").sample(400, random_state=0)
+        yield rows[["text"]].assign(source=source)
+
+
+def main():
+    from benchmarks.models import CPU_MODELS, build_tokenizer
+    from probcoupling.lm.passages import tokenize
+
+    with tempfile.TemporaryDirectory() as folder:
+        rows = pd.concat(generate(Path(folder)))
+    rows["tokens"] = tokenize(rows["text"], build_tokenizer(CPU_MODELS[0], ()))
+    rows.to_parquet(SAMPLE, index=False, compression="zstd")
+
+
+if __name__ == "__main__":
+    main()
