@@ -1,0 +1,40 @@
+"""The analysis steps, called as the workflow calls them, and the same tables without files."""
+
+import pandas as pd
+
+from probcoupling.analysis.runs import Run
+from probcoupling.analysis.settings import Analysis
+from probcoupling.analysis.summary import summarise
+from probcoupling.analysis.tables import figure_table
+from probcoupling.steps.task import Task
+from tests.analysis.simulate import prompt_rows
+
+QUICK = Analysis(bootstrap=200, permutations=199)
+
+
+def task(inputs, out):
+    out.mkdir(parents=True, exist_ok=True)
+    return Task(
+        inputs=inputs, out=out, store=out, checkpoints=out, threads=1, spec={}, spec_hash=""
+    )
+
+
+def runs_of(source="frequency-concise", method="lora", seeds=1, datasets=("occupation",), **more):
+    about = {"model": "m", "generator": "template"} | more
+    return [
+        Run(dataset=dataset, source=source, method=method, seed=seed, **about)
+        for dataset in datasets
+        for seed in range(seeds)
+    ]
+
+
+def reader(world):
+    return lambda run: prompt_rows(run, world(run) if callable(world) else world)
+
+
+def table_of(name, runs, world, analysis=QUICK) -> pd.DataFrame:
+    return figure_table(name, runs, reader(world), analysis)
+
+
+def summary_of(runs, world, analysis=QUICK) -> dict[str, pd.DataFrame]:
+    return summarise(runs, reader(world), analysis)

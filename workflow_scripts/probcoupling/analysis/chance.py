@@ -1,0 +1,89 @@
+"""What chance gives when targets are permuted: the null floor, and the test of leakage."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache
+
+import numpy as np
+
+from probcoupling.analysis.cells import Reader, Sample, grouped, on_entities, read_items
+from probcoupling.analysis.estimates import Estimate, average, p_value, undefined
+from probcoupling.analysis.measures import (
+    CONCORDANCE,
+    LEAKAGE,
+    Measure,
+    complete_only,
+    evaluate,
+)
+from probcoupling.analysis.readouts import Items, mean_of_defined
+from probcoupling.analysis.resampling import permuted_moments
+from probcoupling.analysis.runs import Run
+from probcoupling.analysis.settings import Analysis
+from probcoupling.analysis.statistics import Array, Moments
+from probcoupling.streams import stream
+
+
+def _permuted(values: Items, measure: Measure, dataset: str, analysis: Analysis) -> Estimate:
+    """A statistic of (readout, target), with the same shuffles for every run of a dataset."""
+
+    def moments(variables: Array) -> Moments:
+        readout, target = complete_only(variables)
+        rng = stream(analysis.seed, dataset, "permuted targets")
+        return permuted_moments(target, readout, np.zeros(len(target)), analysis.permutations, rng)
+
+    return evaluate(values, measure, moments)
+
+
+def leakage_p(samples: Sequence[Sample], analysis: Analysis) -> Estimate:
+    """Does raw c on unrelated attributes rise with the folded target?
+
+    Each entity counts once, with its mean over attributes and seeds.
+    """
+    draws = []
+    for dataset in grouped(samples, lambda sample: sample.run.dataset):
+        values = {
+            name: mean_of_defined(np.array([sample.values[name] for sample in dataset]))
+            for name in ("confidence", "target")
+        }
+        measure = LEAKAGE["r_confidence_target"]
+        draws.append(_permuted(values, measure, dataset[0].run.dataset, analysis))
+    return p_value(average(draws))
+
+
+class NullFloors:
+    """The untouched models against permuted targets. Many cells share one, so it is kept."""
+
+    def __init__(self, runs: Iterable[Run], read: Reader, analysis: Analysis) -> None:
+        untouched = sorted((run for run in runs if run.untouched), key=lambda run: -run.seed)
+        self._untouched = {(run.model, run.dataset): run for run in untouched}
+        self._read, self._analysis = read, analysis
+        self._draws = cache(self._permute)
+
+    def _permute(self, run: Run, entities: tuple[str, ...], unrelated: bool) -> list[Estimate]:
+        """The internal and the verbalized readout's permutations."""
+        rule = self._analysis.confidence_rule
+        items = read_items([run], self._read, self._analysis, [rule])[rule][run]
+        names = np.unique(items["attribute"][~items["relevant"]]).tolist() if unrelated else [""]
+        if not names:
+            return [undefined("the untouched run has no unrelated attributes")] * 2
+        attributes = [on_entities(items, name, np.array(entities)) for name in names]
+        measures = [
+            LEAKAGE[f"r_{readout}_target"] if unrelated else CONCORDANCE[f"ccc_{readout}_target"]
+            for readout in ("internal", "verbalized")
+        ]
+        return [
+            average([_permuted(each, measure, run.dataset, self._analysis) for each in attributes])
+            for measure in measures
+        ]
+
+    def of(self, samples: Sequence[Sample]) -> Estimate:
+        """What either readout exceeds in a share alpha of permutations, on the cell's entities."""
+        by_dataset = []
+        for first, *_ in grouped(samples, lambda sample: sample.run.dataset):
+            run = self._untouched.get((first.run.model, first.run.dataset))
+            if run is None:
+                return undefined(f"no untouched run on {first.run.dataset}")
+            by_dataset.append(self._draws(run, tuple(first.items.tolist()), bool(first.attribute)))
+        readouts = [average(draws) for draws in zip(*by_dataset, strict=True)]
+        level = 1 - self._analysis.alpha
+        floors = [np.quantile(each.draws[1:], level) for each in readouts if each.defined]
+        return Estimate(np.array([max(floors)])) if floors else readouts[0]

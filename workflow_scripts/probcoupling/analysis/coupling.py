@@ -1,0 +1,164 @@
+"""Do confidence and the chosen answer's internal probability move together, all else equal?
+
+Verbalized takes its side from the internal argmax, so the paper's statistics are high even for a
+constant confidence. These tests use the raw confidence instead, and compare only entities that
+were shown the same evidence and gave the same answers.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from probcoupling.analysis.cells import Sample, grouped, over_cell
+from probcoupling.analysis.estimates import Estimate, average, p_value, simes, undefined
+from probcoupling.analysis.measures import Measure, bootstrap, evaluate
+from probcoupling.analysis.resampling import permuted_moments
+from probcoupling.analysis.settings import Analysis
+from probcoupling.analysis.statistics import Array, Moments
+from probcoupling.data.sources import asserted_share
+from probcoupling.streams import stream
+
+CORRELATION: Measure = (Moments.pearson, ("confidence", "chosen"))
+CAN_SUPPORT = ("trained", "independent-draw")
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """c and the chosen answer's probability, less their stratum's means; NaN if alone in it."""
+
+    confidence: Array
+    chosen: Array
+    strata: Array
+
+    @classmethod
+    def within(cls, strata: Array, confidence: Array, chosen: Array) -> "Comparison":
+        usable = ~np.isnan(confidence + chosen)
+        sizes = np.bincount(strata, usable)[strata]
+
+        def centred(x: Array) -> Array:
+            means = np.bincount(strata, np.where(usable, x, 0))[strata] / sizes.clip(min=1)
+            return np.where(usable & (sizes > 1), x - means, np.nan)
+
+        return cls(centred(confidence), centred(chosen), strata)
+
+    @property
+    def informative(self) -> Array:
+        return ~np.isnan(self.confidence)
+
+    def _explained(self, estimate: Estimate) -> Estimate:
+        if estimate.defined:
+            return estimate
+        if self.informative.sum() < 3:
+            return undefined("fewer than 3 items with both readouts share a stratum")
+        return undefined(f"{estimate.reason} within strata")
+
+    def r(self, weights: Array) -> Estimate:
+        """The correlation within strata, with its bootstrap resamples."""
+        return self._explained(bootstrap(vars(self), weights, CORRELATION))
+
+    def permuted(self, analysis: Analysis, *names: str) -> Estimate:
+        """The same correlation, with c shuffled within strata by the random stream `names`."""
+        kept, rng = self.informative, stream(analysis.seed, *names)
+
+        def moments(variables: Array) -> Moments:
+            c, chosen = variables[:, kept]
+            return permuted_moments(c, chosen, self.strata[kept], analysis.permutations, rng)
+
+        return self._explained(evaluate(vars(self), CORRELATION, moments))
+
+
+def strata_of(*columns: Array) -> Array:
+    """A number for each combination of values. NaN is a value of its own."""
+    strata = np.zeros(len(columns[0]), dtype=int)
+    for column in columns:
+        levels, level = np.unique(column, return_inverse=True)
+        strata = np.unique(strata * len(levels) + level, return_inverse=True)[1]
+    return strata
+
+
+def basis(samples: Sequence[Sample]) -> str:
+    """What could move both readouts without any coupling; see docs/results.md."""
+    if samples[0].run.untouched:
+        return "observational"
+    if samples[0].run.method != "icl":
+        return "trained"
+    controlled = all(not np.isnan(s.values["redrawn_chosen"]).all() for s in samples)
+    return "independent-draw" if controlled else "shared-draw"
+
+
+def _columns(sample: Sample, draw: str = "") -> tuple[list[Array], Array, Array]:
+    """What defines the strata, c, and the chosen answer's probability."""
+    shown = ["target", "realised", "pi"] + ["q"] * bool(asserted_share(sample.run.source))
+    keys = [sample.values[name].round(6) for name in (*shown, f"{draw}choices")]
+    return keys, sample.values[f"{draw}confidence"], sample.values[f"{draw}chosen"]
+
+
+def compare(sample: Sample, *, redrawn: bool) -> Comparison:
+    """With `redrawn`, the choice and its probability come from the other draw of passages."""
+    keys, confidence, chosen = _columns(sample, "redrawn_" * redrawn)
+    return Comparison.within(strata_of(*keys), confidence, chosen)
+
+
+def comparisons(samples: Sequence[Sample]) -> list[Comparison]:
+    redrawn = basis(samples) == "independent-draw"
+    return [compare(sample, redrawn=redrawn) for sample in samples]
+
+
+def coupling_r(samples: Sequence[Sample], compared: Sequence[Comparison]) -> Estimate:
+    return over_cell(samples, [c.r(s.weights) for s, c in zip(samples, compared, strict=True)])
+
+
+def permute(
+    samples: Sequence[Sample],
+    compared: Sequence[Comparison],
+    analysis: Analysis,
+    purpose: str = "coupling",
+) -> list[Estimate]:
+    return [
+        comparison.permuted(analysis, sample.run.key, sample.attribute, purpose)
+        for sample, comparison in zip(samples, compared, strict=True)
+    ]
+
+
+def coupling_p(samples: Sequence[Sample], permuted: Sequence[Estimate]) -> Estimate:
+    """One test per seed and attribute, over all datasets, then one p-value for them all.
+
+    Seeds and attributes share their entities, so to shuffle them apart and pool them would count
+    the same evidence several times.
+    """
+    tests = grouped(
+        zip(samples, permuted, strict=True), lambda pair: (pair[0].run.seed, pair[0].attribute)
+    )
+    return simes([p_value(average([draws for _, draws in test])) for test in tests])
+
+
+def coupling_test(samples: Sequence[Sample], analysis: Analysis) -> dict[str, Estimate]:
+    compared = comparisons(samples)
+    return {
+        "coupling_r": coupling_r(samples, compared),
+        "coupling_p": coupling_p(samples, permute(samples, compared, analysis)),
+    }
+
+
+def _difference(one: Sample, other: Sample) -> Comparison:
+    """Only where both seeds chose alike: else an entity's own leaning would not cancel."""
+    (keys, c, chosen), (other_keys, other_c, other_chosen) = _columns(one), _columns(other)
+    difference = np.where(keys[-1] == other_keys[-1], c - other_c, np.nan)
+    return Comparison.within(strata_of(*keys, *other_keys), difference, chosen - other_chosen)
+
+
+def seed_difference_test(samples: Sequence[Sample], analysis: Analysis) -> dict[str, Estimate]:
+    """The coupling test on differences between successive seeds, which cancel what is stable."""
+    datasets = grouped(samples, lambda sample: sample.run.dataset)
+    pairs = [pair for dataset in datasets for pair in pairwise(dataset)]
+    if basis(samples) != "trained":
+        r = p = undefined("only training has seeds that change the model")
+    elif not pairs:
+        r = p = undefined("needs two seeds")
+    else:
+        firsts, compared = [one for one, _ in pairs], [_difference(*pair) for pair in pairs]
+        r = coupling_r(firsts, compared)
+        p = coupling_p(firsts, permute(firsts, compared, analysis, "seed difference"))
+    return {"seed_difference_r": r, "seed_difference_p": p}

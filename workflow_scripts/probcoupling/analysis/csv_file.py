@@ -1,0 +1,16 @@
+"""CSV files that are safe to open in a spreadsheet."""
+
+from pathlib import Path
+
+import pandas as pd
+
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def _as_text(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) else cell
+
+
+def write_csv(table: pd.DataFrame, path: Path) -> None:
+    """Write `table`, with an apostrophe before any text that would be run as a formula."""
+    table.map(_as_text).to_csv(path, index=False, float_format="%.8g", lineterminator="\n")

@@ -1,0 +1,157 @@
+"""A verdict on each research question, by model and method. docs/statistics.md has the rule."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from probcoupling.analysis import coupling
+from probcoupling.analysis.cells import grouped
+from probcoupling.analysis.estimates import (
+    Estimate,
+    Row,
+    as_row,
+    average,
+    benjamini_hochberg,
+    simes,
+    with_intervals,
+)
+from probcoupling.analysis.runs import Run
+from probcoupling.analysis.settings import Analysis, Rule
+from probcoupling.data.sources import MAIN
+
+SUPPORTED, NOT_DETECTED, TOO_LITTLE = "supported", "not detected", "too little data"
+COLUMNS = ["model", "size", "chat", "question", "claim", "method", "verdict", "reason", "statistic"]
+COLUMNS += [*with_intervals("estimate"), "floor", "constant_floor", "control"]
+COLUMNS += [*with_intervals("control_estimate"), "coupling_p", "coupling_q", "lowest_over_rules"]
+COLUMNS += ["sources", "runs", "n", "confidence_rule", "low_mass", "undefined"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evidence:
+    """What is kept of a cell once its runs are out of memory."""
+
+    shared: Row
+    estimates: dict[str, Estimate]
+    by_rule: dict[Rule, dict[str, float]]
+    basis: str
+    compared: int
+    """Entities that the coupling test could compare with another."""
+    low_letter_mass: bool
+
+
+@dataclass(frozen=True)
+class Question:
+    name: str
+    claim: str
+    sources: tuple[str, ...]
+    statistic: str
+
+
+QUESTIONS = (
+    Question(
+        "RQ1",
+        "Verbalized probabilities reflect frequencies",
+        tuple(source for source in MAIN if source.startswith("frequency")),
+        "ccc_verbalized_target",
+    ),
+    Question(
+        "RQ2",
+        "Internal probabilities reflect assertions",
+        tuple(source for source in MAIN if source.startswith("asserted")),
+        "ccc_internal_target",
+    ),
+    Question("RQ3", "The readouts are coupled beyond the target", tuple(MAIN), "coupling_r"),
+)
+
+
+def _both_tests(cell: Evidence) -> Estimate:
+    """The larger p-value of the coupling and seed-difference tests, since both must hold."""
+    plain, seeds = cell.estimates["coupling_p"], cell.estimates["seed_difference_p"]
+    return seeds if seeds.value > plain.value else plain
+
+
+def _row(question: Question, cells: Sequence[Evidence], analysis: Analysis) -> Row:
+    def mean(name: str) -> Estimate:
+        return average([cell.estimates[name] for cell in cells])
+
+    first = cells[0].shared
+    row = {key: first[key] for key in ("model", "size", "chat", "method", "confidence_rule")}
+    row |= {
+        "sources": ", ".join(cell.shared["source"] for cell in cells),
+        "runs": sum(cell.shared["runs"] for cell in cells),
+        "n": max(cell.shared["n"] for cell in cells),
+        "low_mass": any(cell.shared["low_mass"] for cell in cells),
+        "control": "",
+    }
+    estimates = {"estimate": mean(question.statistic), "floor": mean("null_floor")}
+    if question.name == "RQ1":
+        row["control"] = "r_confidence_target"
+        estimates["constant_floor"] = mean("ccc_constant_target")
+    elif question.name == "RQ2":
+        row["low_mass"] = any(cell.low_letter_mass for cell in cells)
+    else:
+        row["n"] = max(cell.compared for cell in cells)
+        row["controlled"] = all(cell.basis in coupling.CAN_SUPPORT for cell in cells)
+        row["one_seed"] = all(cell.shared["seeds"] == 1 for cell in cells)
+        row["control"] = "seed_difference_r" if cells[0].basis == "trained" else ""
+        estimates["floor"] = Estimate(np.zeros(1))
+        if row["controlled"]:
+            estimates["coupling_p"] = simes([_both_tests(cell) for cell in cells])
+    if row["control"]:
+        estimates["control_estimate"] = mean(row["control"])
+    by_rule = pd.DataFrame(
+        [{rule: s[question.statistic] for rule, s in cell.by_rule.items()} for cell in cells]
+    )
+    return row | {"lowest_over_rules": by_rule.mean().min()} | as_row(estimates, analysis.alpha)
+
+
+def _verdict(row: Row, analysis: Analysis) -> tuple[str, str]:
+    """The first condition that fails decides. A comparison with NaN fails."""
+    bar = np.nan_to_num(row["floor"]) + analysis.smallest_effect
+    if row["low_mass"]:
+        return TOO_LITTLE, "the readout captured little mass"
+    if row["n"] < analysis.fewest_entities:
+        return TOO_LITTLE, f"{row['n']} usable entities, of {analysis.fewest_entities} needed"
+    if not row.get("controlled", True):
+        return TOO_LITTLE, "both readouts saw the same passages; needs the independent-draw control"
+    if np.isnan(row["estimate"]):
+        return NOT_DETECTED, "a readout does not vary"
+    if not row["estimate_lo"] > bar:
+        return NOT_DETECTED, f"the interval does not clear {bar:.2f}"
+    if row["control"] == "seed_difference_r" and row["one_seed"]:
+        return TOO_LITTLE, "needs a second seed to rule out what is stable about an entity"
+    if row["control"] and not row.get("control_estimate_lo", np.nan) > analysis.smallest_effect:
+        return NOT_DETECTED, {
+            "r_confidence_target": "the raw confidence does not follow the target",
+            "seed_difference_r": "it does not hold for differences between seeds",
+        }[row["control"]]
+    if row["question"] == "RQ3" and not row["coupling_q"] <= analysis.alpha:
+        return NOT_DETECTED, "the corrected permutation test is not significant"
+    fragile = ", but not under every confidence rule" * bool(row["lowest_over_rules"] <= bar)
+    return SUPPORTED, f"the interval clears {bar:.2f}{fragile}"
+
+
+def findings_table(
+    evidence: Sequence[Evidence], runs: Sequence[Run], analysis: Analysis
+) -> pd.DataFrame:
+    rows = []
+    for run, *_ in grouped(sorted(runs, key=lambda r: (r.size, r.model)), lambda r: r.model):
+        own = [cell for cell in evidence if cell.shared["model"] == run.model]
+        for question in QUESTIONS:
+            cells = [cell for cell in own if cell.shared["source"] in question.sources]
+            methods = grouped(cells, lambda cell: cell.shared["method"])
+            nothing = {"model": run.model, "size": run.size, "chat": run.chat, "method": "none"}
+            nothing |= {"runs": 0, "n": 0, "low_mass": False, "verdict": TOO_LITTLE}
+            nothing["reason"] = f"no run on {' or '.join(question.sources)}"
+            asked = {"question": question.name, "claim": question.claim}
+            asked["statistic"] = question.statistic
+            found = [_row(question, method, analysis) for method in methods] or [nothing]
+            rows += [row | asked for row in found]
+    adjusted = benjamini_hochberg([row.get("coupling_p", np.nan) for row in rows])
+    for row, q in zip(rows, adjusted, strict=True):
+        row["coupling_q"] = q
+        if row["runs"]:
+            row["verdict"], row["reason"] = _verdict(row, analysis)
+    return pd.DataFrame(rows, columns=COLUMNS)

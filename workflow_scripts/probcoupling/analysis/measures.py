@@ -1,0 +1,141 @@
+"""The statistics that tables report, by column name: a formula and the variables it is of."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from probcoupling.analysis.cells import Sample, over_cell
+from probcoupling.analysis.estimates import Estimate, point, undefined
+from probcoupling.analysis.readouts import Items
+from probcoupling.analysis.resampling import resampled_moments
+from probcoupling.analysis.statistics import NO_VARIANCE, Array, Moments, fold, mae
+
+Formula = Callable[[Moments], Array]
+Measure = tuple[Formula, tuple[str, ...]]
+
+BINS = 10
+PAIRS = ("internal_target", "verbalized_target", "internal_verbalized")
+
+
+def _of_pairs(prefix: str, formula: Formula, *pairs: str) -> dict[str, Measure]:
+    return {f"{prefix}_{pair}": (formula, tuple(pair.split("_"))) for pair in pairs}
+
+
+CONCORDANCE = _of_pairs(
+    "ccc",
+    Moments.ccc,
+    *PAIRS,
+    *("completion_target", "both_target", "constant_target", "constant_internal"),
+)
+CORRELATION: dict[str, Measure] = {
+    "pearson": (Moments.pearson, ("internal", "verbalized")),
+    "partial": (Moments.partial, ("internal", "verbalized", "target")),
+    "partial_constant": (Moments.partial, ("internal", "constant", "target")),
+    "partial_binned": (Moments.partial, ("internal", "verbalized", "binned target")),
+    "partial_nonlinear": (Moments.partial, ("internal", "verbalized", "cubic target")),
+    "partial_both": (Moments.partial, ("internal", "both", "target")),
+}
+RAW_CONFIDENCE: dict[str, Measure] = {
+    "r_confidence_target": (Moments.pearson, ("confidence", "folded target"))
+}
+LEAKAGE: dict[str, Measure] = {
+    name: (formula, tuple(f"folded {variable}" for variable in pair))
+    for name, (formula, pair) in _of_pairs(
+        "r", Moments.pearson, *PAIRS, "constant_internal"
+    ).items()
+} | RAW_CONFIDENCE
+BESIDE_CCC = [f"{prefix}_{pair}" for pair in PAIRS for prefix in ("r", "bias_factor", "mae")]
+
+
+def mixture_measures(readout: str) -> dict[str, Measure]:
+    return {
+        "ccc_p": (Moments.ccc, (readout, "target")),
+        "ccc_q": (Moments.ccc, (readout, "q")),
+        "asserted_share": (Moments.asserted_share, (readout, "target", "q")),
+    }
+
+
+def _binned(z: Array) -> list[Array]:
+    """Indicators of z's levels, or of its deciles if it has more than ten, less the first."""
+    known = z[~np.isnan(z)]
+    edges = np.unique(known)
+    if len(edges) > BINS:
+        edges = np.unique(np.quantile(known, np.arange(BINS) / BINS))
+    bins = np.searchsorted(edges, z, side="right") - 1
+    return [(bins == index) + 0 * z for index in range(1, max(2, len(edges)))]
+
+
+def _cubic(z: Array) -> list[Array]:
+    levels = len(np.unique(z[~np.isnan(z)]))
+    return [(2 * z - 1) ** power for power in (1, 2, 3)[: max(1, levels - 1)]]
+
+
+FORMS: dict[str, Callable[[Array], list[Array]]] = {
+    "": lambda z: [z],
+    "folded": lambda z: [fold(z)],
+    "binned": _binned,
+    "cubic": _cubic,
+}
+
+
+def variables_of(values: Items, names: Sequence[str]) -> list[Array]:
+    """The columns for names such as "internal" and "folded target"."""
+    parts = (name.rpartition(" ") for name in names)
+    return [variable for form, _, name in parts for variable in FORMS[form](values[name])]
+
+
+def _why_undefined(names: Sequence[str], variables: Array) -> str:
+    constant = [n for n, v in zip(names, variables, strict=False) if v.var() <= NO_VARIANCE]
+    if constant:
+        return f"no variation in {' or '.join(constant)}"
+    if names[-1] == "q":
+        return f"{names[0]} rises with neither p nor q, or they cannot be told apart"
+    return "the target explains a readout completely"
+
+
+def evaluate(values: Items, measure: Measure, moments: Callable[[Array], Moments]) -> Estimate:
+    """A statistic under whatever draws `moments` makes, or the reason why it has no value."""
+    formula, names = measure
+    variables = np.array(variables_of(values, names))
+    missing = np.isnan(variables)
+    complete = ~missing.any(axis=0)
+    if complete.sum() <= len(variables):
+        absent = [name for name, gaps in zip(names, missing, strict=False) if gaps.all()]
+        return undefined(
+            f"no item has a value for {absent[0].split()[-1]}"
+            if absent
+            else f"fewer than {len(variables) + 1} items have all values"
+        )
+    draws = np.atleast_1d(formula(moments(variables)))
+    if np.isnan(draws[0]):
+        return undefined(_why_undefined(names, variables[:, complete]))
+    return Estimate(draws)
+
+
+def bootstrap(values: Items, weights: Array, measure: Measure) -> Estimate:
+    return evaluate(values, measure, lambda variables: resampled_moments(variables, weights))
+
+
+def measure_cell(samples: Sequence[Sample], measures: Mapping[str, Measure]) -> dict[str, Estimate]:
+    return {
+        name: over_cell(samples, [bootstrap(s.values, s.weights, measure) for s in samples])
+        for name, measure in measures.items()
+    }
+
+
+def complete_only(variables: Array) -> Array:
+    return variables[:, ~np.isnan(variables).any(axis=0)]
+
+
+def beside_ccc(values: Items) -> dict[str, Estimate]:
+    """The two factors of each CCC, and the mean absolute error."""
+    estimates = {}
+    for pair in PAIRS:
+        names = tuple(pair.split("_"))
+        for prefix, formula in (("r", Moments.pearson), ("bias_factor", Moments.bias_factor)):
+            estimates[f"{prefix}_{pair}"] = evaluate(
+                values, (formula, names), lambda variables: Moments.of(*complete_only(variables))
+            )
+        error = mae(*complete_only(np.array(variables_of(values, names))))
+        estimates[f"mae_{pair}"] = point(error, "no item has both values")
+    return estimates
