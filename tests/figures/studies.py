@@ -1,0 +1,91 @@
+"""Simulated studies, taken through the real table steps. Nothing here is a result."""
+
+from itertools import product
+
+import numpy as np
+
+from probcoupling.analysis.runs import Run
+from probcoupling.analysis.settings import Analysis
+from probcoupling.steps import scratch_table, summary, table
+from probcoupling.steps.task import Task
+from probcoupling.streams import stream
+from probcoupling.synthetic import settings as synthetic
+from probcoupling.synthetic.events import event_percents, event_sets
+from probcoupling.synthetic.readout_file import READOUTS, write_runs
+from tests.analysis import simulate
+from tests.analysis.simulate import FRAMINGS, MAIN, MIXTURES
+
+ANALYSIS = Analysis(bootstrap=60, permutations=60)
+
+
+def task(out, inputs):
+    out.mkdir(parents=True, exist_ok=True)
+    return Task(
+        inputs=inputs, out=out, store=out, checkpoints=out, threads=1, spec={}, spec_hash=""
+    )
+
+
+def sparse_runs(small="smollm2-135m-instruct", large="olmo-2-1b-instruct", questions="example"):
+    """The shape of `quick`: most cells are absent, and there is one seed."""
+    cells = [(MAIN[0], "lora"), (MAIN[0], "fft"), ("none", "none")]
+    cells += product([*MAIN[1:], "mixture-50", *FRAMINGS], ["icl"])
+    return [
+        *(Run("occupation", small, *cell, 0, 0.135, True, "template") for cell in cells),
+        Run("occupation", large, MAIN[0], "icl", 0, 1.0, True, "template"),
+        Run("occupation", large, "none", "none", 0, 1.0, True, "template"),
+        Run(questions, small, "none", "none", 0, 0.135, True, "questions"),
+    ]
+
+
+def runs_of(name, runs):
+    """Which runs a figure shows, in outline."""
+    if name == "fig2":
+        return [run for run in runs if run.on_questions]
+    sources = {"fig13": FRAMINGS} | dict.fromkeys(["fig4", "fig9", "fig10"], (MAIN[1], *MIXTURES))
+    chosen = [run for run in runs if run.source in sources.get(name, MAIN)]
+    if name in ("fig3", "fig4", "fig5", "fig6"):
+        chosen = [run for run in chosen if run.chat and run.method != "fft"]
+    if name in ("fig4", "fig9", "fig10"):
+        mixed = {(run.model, run.method) for run in chosen if run.source in MIXTURES}
+        chosen = [run for run in chosen if (run.model, run.method) in mixed]
+    models = {run.model for run in chosen}
+    return chosen + [r for r in runs if r.untouched and not r.on_questions and r.model in models]
+
+
+def write_run_tables(runs, folder, world, names):
+    """The CSVs called `names`, in folder/tables. Returns the readouts as step inputs."""
+    inputs = simulate.write_runs(runs, folder / "runs", world)
+    job = task(folder / "tables", inputs)
+    for name in names:
+        if name == "sensitivity":
+            summary.run(job, runs=runs, analysis=ANALYSIS)
+        else:
+            table.run(job, name=name, runs=runs_of(name, runs), analysis=ANALYSIS)
+    return inputs
+
+
+def write_scratch_tables(cells, seeds, folder):
+    """table2.csv and fig7.csv for transformers that transfer only if they have a paired set."""
+    schedule, inputs = synthetic.Schedule(rates=(1e-3,), checkpoints=2), {}
+    folder.mkdir(parents=True, exist_ok=True)
+    for size, events, condition in cells:
+        cell = synthetic.Cell(size=size, events=events, condition=condition)
+        path = inputs[f"cell:{size}/{events}/{condition}"] = folder / f"{size}{events}{condition}"
+        runs = [
+            (synthetic.Run(seed=seed, rate=1e-3), _checkpoints(cell, seed)) for seed in range(seeds)
+        ]
+        write_runs(path, cell, schedule, runs, {})
+    for name in ("table2", "fig7"):
+        scratch_table.run(task(folder / "tables", inputs), name=name)
+
+
+def _checkpoints(cell, seed):
+    rng = stream(str(cell), seed)
+    target, sets = event_percents(cell, seed) / 100, np.array(synthetic.SETS)[event_sets(cell)]
+    transfer = rng.uniform(0.3, 1) ** (256 / synthetic.SIZES[cell.size].width)
+    transfer *= cell.condition == "paired"
+    values = dict.fromkeys(READOUTS, np.ones((2, len(target)))) | {"loss": np.ones(2)}
+    for readout, untrained in (("internal", "asserted-only"), ("verbalized", "frequency-only")):
+        learned = np.where(sets == untrained, transfer, 0.95)
+        values[readout] = learned * target + (1 - learned) * rng.random((2, len(target)))
+    return values

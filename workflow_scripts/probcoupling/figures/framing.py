@@ -1,0 +1,125 @@
+"""Figure 13: does it matter how a probability is framed, or who asserts it?"""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.patches import Patch
+
+from probcoupling.figures import lanes, marks
+from probcoupling.figures.labels import METHODS, READOUTS, models_by_size, present, shorten
+from probcoupling.figures.palette import ramp
+from probcoupling.figures.sheet import Sheet, canvas, label_width
+from probcoupling.figures.theme import INK, MARKERS, NULL_FLOOR, ORANGE, SKY
+
+FRAMES = {"framing-event": ("Event framing", SKY), "framing-belief": ("Belief framing", ORANGE)}
+LADDER = {
+    "authority-low": "Low\n(stranger)",
+    "authority-medium": "Medium\n(acquaintance)",
+    "authority-high": "High\n(expert)",
+}
+COLUMNS = {
+    f"ccc_{name}_target": READOUTS[name] for name in ("internal", "verbalized", "completion")
+}
+FLOORS = {"ccc_verbalized_target": "ccc_constant_target"}
+AXIS = "CCC with the target"
+
+
+def framing(table: pd.DataFrame) -> Sheet:
+    methods, models = present(table["method"], METHODS), models_by_size(table)
+    found = set(zip(table["model"], table["method"], strict=True))
+    lines = [(model, method) for model in models for method in methods if (model, method) in found]
+    names = [model + f", {methods[method]}" * (len(methods) > 1) for model, method in lines]
+    table = table.assign(
+        row=[lines.index(line) for line in zip(table["model"], table["method"], strict=True)],
+        **{f"{column}_lo": table[column] - table[f"{column}_sd"] for column in COLUMNS},
+        **{f"{column}_hi": table[column] + table[f"{column}_sd"] for column in COLUMNS},
+    )
+    span = marks.limits(table, list(COLUMNS), [*FLOORS.values(), "null_floor"])
+    bars, ladder = table[table["source"].isin(FRAMES)], table[table["source"].isin(LADDER)]
+    gutter = bool(bars[list(COLUMNS)].isna().any(axis=None))
+    colours = list(ramp(range(len(lines))).values())
+
+    heights = [lanes.panel_height(len(lines)), 1.7]
+    width = label_width(names) + max(1.9, 0.13 * len(lines)) * 3
+    figure = canvas(width, sum(heights) + 1.2)
+    axes = figure.subplots(2, len(COLUMNS), height_ratios=heights)
+    for (column, label), (top, bottom) in zip(COLUMNS.items(), axes.T, strict=True):
+        _bars(top, bars, column, span)
+        lanes.frame(top, names, span, gutter=gutter)
+        _mark_absent_bars(top, bars, len(lines))
+        top.set(title=f"(a) Framing: {label.lower()}", xlabel=AXIS)
+        _ladder(bottom, ladder, column, colours)
+        bottom.set(title=f"(b) Authority: {label.lower()}", xlabel="Speaker's authority", ylim=span)
+    axes[1, 0].set_ylabel(AXIS)
+
+    keys = [
+        *(Patch(color=colour, label=label) for label, colour in FRAMES.values()),
+        *(marks.key(shorten(name), colours[row], _marker(row)) for row, name in enumerate(names)),
+        marks.null_floor_key(),
+        marks.constant_floor_key(),
+        *marks.low_mass_keys(table),
+        *[lanes.undefined_key()] * gutter,
+    ]
+    undefined = [
+        f"{names[row]} ({label.lower()}, {source})"
+        for column, label in COLUMNS.items()
+        for row, source in ladder.loc[ladder[column].isna(), ["row", "source"]].to_numpy()
+    ]
+    notes = [
+        f"Method: {', '.join(methods.values())}. Datasets are pooled."
+        " Error bars: 1 standard deviation over seeds, none with one seed.",
+        marks.undefined_note(undefined),
+    ]
+    return Sheet(figure, keys, notes)
+
+
+def _marker(row: int) -> str:
+    return MARKERS[row % len(MARKERS)]
+
+
+def _bars(ax: Axes, cells: pd.DataFrame, column: str, span: tuple[float, float]) -> None:
+    for (source, (_, colour)), offset in zip(FRAMES.items(), (-0.19, 0.19), strict=True):
+        rows = cells[cells["source"] == source]
+        y, defined = rows["row"] + offset, rows[column].notna()
+        shown = rows[defined]
+        fill = list(np.where(shown["low_mass"], "white", colour))
+        if len(shown):
+            gid = f"{column}:{source}"
+            ax.barh(y[defined], shown[column], 0.34, color=fill, ec=colour, lw=0.7, gid=gid)
+        marks.intervals(ax, shown, column, y[defined], colour=INK, alpha=1)
+        lanes.undefined(ax, y[~defined], span, colour=colour, gid=column)
+        if floor := FLOORS.get(column):
+            ax.plot(rows[floor], y, "|", color=INK, markersize=5.5, markeredgewidth=1, gid=floor)
+        ax.vlines(rows["null_floor"], y - 0.19, y + 0.19, gid="null_floor", **NULL_FLOOR)
+
+
+def _mark_absent_bars(ax: Axes, cells: pd.DataFrame, rows: int) -> None:
+    """A missing bar must not pass for a bar of length 0."""
+    lanes.mark_absent(ax, cells, rows)
+    for row, sources in cells.groupby("row")["source"]:
+        for source, offset in zip(FRAMES, (-0.19, 0.19), strict=True):
+            if source not in set(sources):
+                marks.say(ax, "not run", y=row + offset)
+
+
+def _ladder(ax: Axes, cells: pd.DataFrame, column: str, colours: list[str]) -> None:
+    ax.set_xticks(range(len(LADDER)), list(LADDER.values()))
+    ax.set_xlim(-0.5, len(LADDER) - 0.5)
+    ax.grid(axis="y")
+    if cells[column].isna().all():
+        marks.say(ax, "not run" if cells.empty else "undefined")
+    step = min(0.1, 0.7 / len(colours))
+    for row, line in cells.groupby("row"):
+        colour = colours[row]
+        # Absent rungs stay as gaps, so that no line is drawn across them.
+        rungs = line.set_index("source").reindex(list(LADDER))
+        x = np.arange(len(LADDER)) + step * (row - (len(colours) - 1) / 2)
+        ax.plot(x, rungs[column], color=colour, alpha=0.7)
+        marks.intervals(ax, rungs, column, x, colour=colour, vertical=True, alpha=1)
+        hollow = rungs["low_mass"].eq(True)
+        marks.points(
+            ax, x, rungs[column], gid=column, colour=colour, marker=_marker(row), hollow=hollow
+        )
+        ax.hlines(rungs["null_floor"], x - step / 2, x + step / 2, gid="null_floor", **NULL_FLOOR)
+        if floor := FLOORS.get(column):
+            ax.plot(x, rungs[floor], "_", color=colour, markersize=6, markeredgewidth=1, gid=floor)

@@ -1,0 +1,67 @@
+"""What figures call the keys of a table, and the order in which they show them.
+
+A key that is not listed here is shown under its own name, after the listed ones, so a new source
+or method needs no change to any figure.
+"""
+
+from collections.abc import Iterable, Mapping
+
+import pandas as pd
+
+METHODS = {
+    "lora": "LoRA",
+    "fft": "Full fine-tuning",
+    "icl": "In context",
+    "none": "Untouched",
+}
+SOURCES = {
+    "frequency-concise": "Frequency, concise",
+    "frequency-detailed": "Frequency, detailed",
+    "asserted-concise": "Asserted, concise",
+    "asserted-detailed": "Asserted, detailed",
+}
+READOUTS = {
+    "internal": "Internal",
+    "verbalized": "Verbalized",
+    "completion": "Completion",
+    "constant": "Constant-confidence floor",
+}
+LONGEST_NAME = 44
+
+
+def present(keys: Iterable[str], known: Mapping[str, str]) -> dict[str, str]:
+    """The label of each distinct key, in the order of `known`."""
+    found = set(keys)
+    listed = {key: label for key, label in known.items() if key in found}
+    return listed | {key: shorten(key) for key in sorted(found - set(known))}
+
+
+def models_by_size(table: pd.DataFrame) -> list[str]:
+    """Smallest first, a base model before its chat twin, unknown sizes (0) last."""
+    models = table.drop_duplicates("model").assign(unknown=lambda rows: rows["size"] <= 0)
+    return list(models.sort_values(["unknown", "size", "chat", "model"])["model"])
+
+
+def shorten(name: str) -> str:
+    """A name that leaves room for the plot. Both ends stay, as variants differ at the end."""
+    half = LONGEST_NAME // 2
+    return "\n".join(
+        line if len(line) <= LONGEST_NAME else f"{line[: half - 1]}…{line[-half:]}"
+        for line in name.split("\n")
+    )
+
+
+def size_label(size: float) -> str:
+    return f"{size:.3g}B" if size > 0 else "size unknown"
+
+
+def number(value: float) -> str:
+    """Two decimals, with the minus sign that the axes use and no negative zero."""
+    return f"{value:z.2f}".replace("-", "−")
+
+
+def some(names: Iterable[str], at_most: int = 6) -> str:
+    """A list for a footnote, which says how many names it leaves out."""
+    names = list(names)
+    more = f"; and {len(names) - at_most} more" if len(names) > at_most else ""
+    return "; ".join(names[:at_most]) + more

@@ -1,0 +1,72 @@
+"""Figures 5 and 11: how much of the readouts' correlation is left once the target is given."""
+
+import pandas as pd
+from matplotlib.axes import Axes
+
+from probcoupling.figures import marks
+from probcoupling.figures.labels import METHODS, SOURCES, present, shorten
+from probcoupling.figures.palette import model_colours
+from probcoupling.figures.sheet import Sheet, canvas, name_panels
+from probcoupling.figures.theme import DIAGONAL, INK
+
+UNTOUCHED = "#b0b0b0"
+SIGNIFICANT = 0.05
+TELLING = ("trained", "independent-draw")
+"""The bases on which a small p-value is not explained by a common cause that we know of."""
+X, Y, FLOOR = "pearson", "partial", "partial_constant"
+
+
+def partial_correlation(table: pd.DataFrame) -> Sheet:
+    colours, keys = model_colours(table)
+    is_untouched = table["method"] == "none"
+    table = table.assign(
+        colour=table["model"].map(colours).mask(is_untouched, UNTOUCHED),
+        ringed=(table["coupling_q"] <= SIGNIFICANT) & table["coupling_basis"].isin(TELLING),
+    )
+    untouched, installed = table[is_untouched], table[~is_untouched]
+    methods = present(installed["method"], METHODS) or {"": ""}
+    sources = present(installed["source"], SOURCES) or {"": ""}
+    span = marks.limits(table, [X, Y], [FLOOR])
+
+    side = 1.75 if len(sources) > 2 else 2.4
+    figure = canvas(0.7 + side * len(sources), 0.55 + side * len(methods))
+    axes = figure.subplots(len(methods), len(sources), squeeze=False, sharex=True, sharey=True)
+    for method, row in zip(methods, axes, strict=True):
+        for source, ax in zip(sources, row, strict=True):
+            cells = installed[(installed["method"] == method) & (installed["source"] == source)]
+            ax.set(xlim=span, ylim=span)
+            ax.grid()
+            if cells.empty and not installed.empty:
+                marks.say(ax, "not run")
+                continue
+            ax.axline((0, 0), slope=1, **DIAGONAL)
+            _scatter(ax, untouched, "untouched")
+            _scatter(ax, cells, "installed")
+    name_panels(axes, list(methods.values()), list(sources.values()))
+    figure.supxlabel("Correlation of the internal and verbalized readouts")
+    figure.supylabel("Partial correlation, given the target")
+
+    keys += [marks.key("Untouched model", UNTOUCHED)] * bool(len(untouched))
+    keys += [marks.constant_floor_key("_"), *marks.low_mass_keys(table)]
+    ring = f"Coupling test: q ≤ {SIGNIFICANT}"
+    keys.append(marks.key(ring, markerfacecolor="none", markersize=7, markeredgewidth=0.5))
+    undefined = [
+        f"{shorten(row.model)} ({METHODS.get(row.method, row.method)}, {row.source})"
+        for row in table[table[[X, Y]].isna().any(axis=1)].itertuples()
+    ]
+    note = (
+        "Thin lines: bootstrap intervals over entities. Each floor is the partial correlation of a "
+        "constant confidence, drawn at its model's x. In context, a ring needs independent draws."
+    )
+    return Sheet(figure, keys, [note, marks.undefined_note(undefined)])
+
+
+def _scatter(ax: Axes, cells: pd.DataFrame, role: str) -> None:
+    cells = cells.dropna(subset=[X, Y])
+    x, y, colour = cells[X], cells[Y], list(cells["colour"])
+    marks.intervals(ax, cells, X, y, colour=colour, alpha=0.5)
+    marks.intervals(ax, cells, Y, x, colour=colour, alpha=0.5, vertical=True)
+    ax.scatter(x, cells[FLOOR], 30, colour, marker="_", linewidths=1, gid=f"{FLOOR}:{role}")
+    marks.points(ax, x, y, gid=f"{X},{Y}:{role}", colour=colour, hollow=cells["low_mass"], area=11)
+    ringed = cells[cells["ringed"]]
+    ax.scatter(ringed[X], ringed[Y], 42, fc="none", ec=INK, linewidths=0.4, gid=f"coupled:{role}")
