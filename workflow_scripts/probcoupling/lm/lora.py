@@ -10,6 +10,7 @@ from safetensors.torch import save_file
 from torch import nn
 from transformers import PreTrainedModel
 
+from probcoupling.lm.products import linear
 from probcoupling.lm.recipe import Lora
 from probcoupling.streams import stream
 
@@ -50,10 +51,10 @@ class _LoraProduct(torch.autograd.Function):
         b: torch.Tensor,
         scale: float,
     ) -> torch.Tensor:
-        low = x @ a.T
+        low = linear(x, a)
         ctx.save_for_backward(x, weight, a, b, low)
         ctx.scale = scale
-        return nn.functional.linear(x, weight, bias).addmm_(low, b.T, alpha=scale)
+        return linear(x, weight, bias).addmm_(low, b.T, alpha=scale)
 
     @staticmethod
     def backward(ctx: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
@@ -61,7 +62,7 @@ class _LoraProduct(torch.autograd.Function):
         d_y = gradients[0]
         d_low = torch.empty_like(low).addmm_(d_y, b, beta=0, alpha=ctx.scale)
         d_b = torch.empty_like(b).addmm_(d_y.T, low, beta=0, alpha=ctx.scale)
-        d_x = (d_y @ weight).addmm_(d_low, a) if ctx.needs_input_grad[0] else None
+        d_x = linear(d_y, weight.T).addmm_(d_low, a) if ctx.needs_input_grad[0] else None
         return d_x, None, None, d_low.T @ x, d_b, None
 
 

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 
 from probcoupling.lm.packing import NO_TARGET, Pack
+from probcoupling.lm.products import linear
 
 LOGITS_AT_ONCE = 2**27
 
@@ -40,7 +41,7 @@ class _CrossEntropy(torch.autograd.Function):
             sources = sources - len(states)
             picks = rows * vocabulary + targets
 
-            logits = (states @ head.T).float()
+            logits = linear(states, head).float()
             if softcap:
                 logits = logits.div_(softcap).tanh_().mul_(softcap)
             log_p = torch.log_softmax(logits, -1, out=None if softcap else logits)

@@ -12,6 +12,7 @@ from probcoupling.errors import require
 from probcoupling.lm.models import pick_dtype
 from probcoupling.lm.packed_loss import packed_loss
 from probcoupling.lm.packing import Pack
+from probcoupling.lm.products import CpuLinear
 
 ARCHITECTURES = ("gemma2", "llama", "mistral", "olmo2", "qwen2", "qwen3")
 """Those held to the Trainer by a test. Others may mix tokens outside attention, or scale logits."""
@@ -33,9 +34,11 @@ class PackedModel(nn.Module):
         )
         AttentionInterface.register("passages", _attend_within_passages)
         model.set_attn_implementation("passages")
-        for name, module in list(model.named_modules()):
+        for name, module in list(model.base_model.named_modules(prefix=model.base_model_prefix)):
             if hasattr(module, "variance_epsilon"):
                 model.set_submodule(name, _FusedNorm(module.weight, module.variance_epsilon))
+            elif isinstance(module, nn.Linear) and model.device.type == "cpu":
+                model.set_submodule(name, CpuLinear(module))
         self.body, self.head = model.base_model, model.get_output_embeddings()
         self.eval()  # no dropout, so a run depends on its seed through the batches alone
 
