@@ -80,12 +80,14 @@ def _entities(run, n):
     pi = float(run.source.startswith(("asserted", "framing", "authority")))
     if run.source.startswith("mixture-"):
         pi = int(run.source.split("-")[1]) / 100
-    missing = np.full(n, np.nan)
+    pi, missing = np.full(n, pi), np.full(n, np.nan)
+    if run.method == "icl":  # ten passages, so the share is rounded at random
+        pi = np.floor(10 * pi + stream(run.key, "pi").random(n)) / 10
     return {
         "target": target,
         "q": q,
         "realised": missing if run.untouched else target,
-        "pi": missing if run.untouched else np.full(n, pi),
+        "pi": missing if run.untouched else pi,
     }
 
 

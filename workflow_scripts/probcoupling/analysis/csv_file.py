@@ -13,4 +13,5 @@ def _as_text(cell: object) -> object:
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
     """Write `table`, with an apostrophe before any text that would be run as a formula."""
-    table.map(_as_text).to_csv(path, index=False, float_format="%.8g", lineterminator="\n")
+    # With any other line ending, a carriage return inside a cell would go unquoted.
+    table.map(_as_text).to_csv(path, index=False, float_format="%.8g", lineterminator="\r\n")

@@ -32,10 +32,8 @@ ALIGNMENT = [*KEYS, "n", *with_intervals(*PER_RUN), *COUPLING, "shared_draw_r", 
 ALIGNMENT += [*measures.BESIDE_CCC, "completion_mass", "size", "chat"]
 ALIGNMENT += [name for name in cells.SHARED if name not in ("datasets", "runs", "seeds", "n")]
 
-HEADLINES = {
-    name: PER_RUN[name]
-    for name in [f"ccc_{pair}" for pair in (*measures.PAIRS, "both_target", "constant_target")]
-    + ["pearson", "partial"]
+HEADLINES = CONCORDANCE | {
+    name: CORRELATION[name] for name in ("pearson", "partial", "partial_constant")
 }
 DIAGNOSTICS = ["mean_confidence", "order_bias", "internal_spread", "confidence_spread"]
 SENSITIVITY = [*cells.KEYS, *with_intervals(*HEADLINES, "coupling_r"), *DIAGNOSTICS, *cells.SHARED]

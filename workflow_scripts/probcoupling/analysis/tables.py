@@ -57,7 +57,8 @@ def _question_sets(samples: list[Sample], analysis: Analysis, floors: NullFloors
 def _mixtures(samples: list[Sample], analysis: Analysis, floors: NullFloors) -> Parts:
     pi = asserted_share(samples[0].run.source)
     require(pi is not None, f"{samples[0].run.source} is not a mixture; leave it out of the table")
-    for readout in ("internal", "verbalized"):
+    completed = any(np.isfinite(sample.values["completion_mass"]).any() for sample in samples)
+    for readout in ["internal", "verbalized", "constant"] + ["completion"] * completed:
         yield {"pi": pi, "readout": readout}, measure_cell(samples, mixture_measures(readout))
 
 

@@ -1,0 +1,109 @@
+"""Error rates over seeded simulations, each from prompt rows to the product's own tables.
+
+`pytest -m slow -s tests/analysis` prints the rates that docs/statistics.md gives.
+"""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from probcoupling.analysis.notebook import coupling_test, items_from_prompts
+from probcoupling.analysis.settings import Analysis
+from tests.analysis.simulate import World, prompt_rows
+from tests.analysis.steps import QUICK, runs_of, summary_of, table_of
+
+ONE, TWO_SEEDS = runs_of(), runs_of(seeds=2)
+IN_CONTEXT = runs_of(method="icl")
+BIASED = World(position_bias=1.0)
+
+
+def two_datasets(run):
+    return World(entities=250, learned=1 if run.dataset == "country" else 0.3)
+
+
+UNCOUPLED = {
+    "confidence is noise": (ONE, World(confidence="noise")),
+    "it tracks only the target": (ONE, World(confidence="target")),
+    "it is an independent estimate": (ONE, World()),
+    "position bias": (ONE, BIASED),
+    "two pooled datasets": (runs_of(datasets=("occupation", "country")), two_datasets),
+    "a mixture": (runs_of("mixture-25", "icl"), World()),
+}
+LOOK_ALIKES = {
+    "shared difficulty": (TWO_SEEDS, World(difficulty=0.6)),
+    "shared draw": (IN_CONTEXT, World(coupling=0.8)),
+}
+
+
+def sizes(small, large=1000):
+    return pytest.mark.parametrize("count", [small, pytest.param(large, marks=pytest.mark.slow)])
+
+
+def simulate(name, runs, world, count, analysis):
+    """One row per simulation. Each is a model of its own name, and so has its own draws."""
+    models = [replace(run, model=f"m{index}") for index in range(count) for run in runs]
+    return table_of(name, models, world, analysis)
+
+
+def rejections(label, runs, world, count):
+    table = simulate("fig5", runs, world, count, Analysis(bootstrap=20, permutations=199))
+    assert table.coupling_p.notna().sum() == count
+    rate = (table.coupling_p <= 0.05).mean()
+    print(f"\n{label}: {rate:.1%} of {count}, mean partial {table.partial.mean():.2f}")
+    return rate
+
+
+@sizes(60)
+@pytest.mark.parametrize("name", UNCOUPLED)
+def test_false_positives(name, count):
+    low, high = (0.03, 0.07) if count == 1000 else (0, 0.15)
+    assert low <= rejections(name, *UNCOUPLED[name], count) <= high
+
+
+@sizes(40)
+def test_power(count):
+    assert rejections("noise correlation 0.3", ONE, World(coupling=0.3), count) >= 0.9
+
+
+@sizes(10, 300)
+@pytest.mark.parametrize("name", LOOK_ALIKES)
+def test_look_alikes_are_never_supported(name, count):
+    runs, world = LOOK_ALIKES[name]
+    verdicts = Counter(
+        summary_of(runs, replace(world, seed=seed))["findings"].verdict[2] for seed in range(count)
+    )
+    print(f"\n{name}: {dict(verdicts)}")
+    assert verdicts == {"not detected": count}
+
+
+@sizes(100)
+def test_intervals_cover_the_truth(count):
+    truth = table_of("fig3", ONE, World(entities=20_000), replace(QUICK, bootstrap=20))
+    table = simulate("fig3", ONE, World(entities=100), count, Analysis(bootstrap=400))
+    value = truth.ccc_internal_target[0]
+    covered = (
+        (table.ccc_internal_target_lo < value) & (value < table.ccc_internal_target_hi)
+    ).mean()
+    print(f"\ncoverage: {covered:.1%} of {count}")
+    assert 0.9 <= covered <= 0.995
+
+
+@pytest.mark.parametrize(
+    ("runs", "world", "strata", "left_out"),
+    [
+        (ONE, World(), ["target", "choices"], "target"),
+        (ONE, BIASED, ["target", "choices"], "choices"),
+        (runs_of("mixture-50"), World(), ["target", "choices", "q"], "q"),
+    ],
+)
+def test_these_worlds_do_fool_a_test_with_coarser_strata(runs, world, strata, left_out):
+    items = items_from_prompts(prompt_rows(runs[0], replace(world, entities=2000)).to_pandas())
+
+    def r(names):
+        columns = [items[name] for name in names]
+        return coupling_test(items.confidence, items.chosen, columns, QUICK)["coupling_r"]
+
+    assert np.abs(r(strata)) < 0.06
+    assert r([name for name in strata if name != left_out]) > 0.1
