@@ -5,6 +5,7 @@ the prompt again for every sample, and draw from one generator, so that a reply 
 what else is in its batch. Here each reply has a random stream of its own.
 """
 
+import inspect
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -27,6 +28,8 @@ class LocalSampler:
         self._model, self._tokenizer, self._chat, self._tokens = model, tokenizer, chat, tokens
         ends = [*np.atleast_1d(model.generation_config.eos_token_id), tokenizer.eos_token_id]
         self._ends = {int(token) for token in ends if token is not None}
+        renamed = "cache" in inspect.signature(model.forward).parameters  # within transformers 5
+        self._cache_name = "cache" if renamed else "past_key_values"
 
     def show(self, prompts: Sequence[Prompt]) -> list[str]:
         return render(prompts, self._tokenizer, chat=self._chat)
@@ -81,9 +84,9 @@ class LocalSampler:
                 input_ids=ids,
                 attention_mask=mask,
                 position_ids=(mask.cumsum(1) - 1).clamp(min=0)[:, -ids.shape[1] :],
-                past_key_values=cache,
                 use_cache=True,
                 logits_to_keep=1,
+                **{self._cache_name: cache},
             )
             tokens = _draw(output.logits[rows, -1], uniforms[running, step])
             goes_on = [i for i, token in enumerate(tokens) if token not in self._ends]
@@ -91,7 +94,7 @@ class LocalSampler:
                 replies[running[i]].append(tokens[i])
             if not goes_on:
                 break
-            cache = output.past_key_values
+            cache = output[self._cache_name]
             if step == 0 or len(goes_on) < len(running):
                 cache.reorder_cache(rows[goes_on])
             ids = torch.tensor([[tokens[i]] for i in goes_on], device=device)

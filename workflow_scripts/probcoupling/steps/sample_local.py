@@ -4,6 +4,7 @@ import sys
 
 import pandas as pd
 
+from probcoupling.cache.atomic import replacing
 from probcoupling.lm.models import load_model, load_tokenizer, read_lock
 from probcoupling.lm.readout_file import write_readouts
 from probcoupling.lm.settings import Readout
@@ -30,14 +31,13 @@ def run(
     model, tokenizer = load_model(lock, task.store), load_tokenizer(lock, task.store)
     sampler = LocalSampler(model, tokenizer, chat=lock.chat, tokens=sampling.tokens)
 
-    task.checkpoints.mkdir(parents=True, exist_ok=True)
     frames = []
     for number, part in enumerate(parts):
         finished = task.checkpoints / f"{number}.parquet"
         if not finished.exists():
             rows = sample_readouts(part, sampler, sampling, wordings=readout.wordings, seed=seed)
-            rows.to_parquet(finished.with_suffix(".partial"))
-            finished.with_suffix(".partial").replace(finished)
+            with replacing(finished) as draft:
+                rows.to_parquet(draft)
         frames.append(pd.read_parquet(finished))
 
     print(describe_unparsed(frames), file=sys.stderr)
