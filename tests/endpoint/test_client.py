@@ -171,7 +171,7 @@ def test_the_key_is_sent_but_neither_stored_nor_printed(tmp_path, monkeypatch, c
 
 
 def test_a_wrong_address_is_named():
-    with serve(echo) as server, pytest.raises(InputError, match="most end in /v1"):
+    with serve(echo) as server, pytest.raises(InputError, match=r"Not Found.*most end in /v1"):
         check_endpoint(server.endpoint(base_url=server.url.removesuffix("/v1")))
 
 

@@ -117,8 +117,8 @@ def test_a_job_killed_among_faults_resumes_and_repeats_nothing_stored(tmp_path):
             midway.set()
         return strike(body, number)
 
-    with serve(Writer(), fault=fault, delay=0.05) as server:
-        endpoint = server.endpoint(concurrency=8, timeout=1.5)
+    with serve(Writer(), fault=fault, delay=0.05, hang=4) as server:
+        endpoint = server.endpoint(concurrency=8, timeout=3)
         arguments = json.dumps([tmp_path, inputs, asdict(endpoint), MAIN[1]], default=str)
         command = [sys.executable, "-m", "tests.endpoint.jobs", arguments]
         with subprocess.Popen(command, cwd=shipped.workflow_root()) as job:
@@ -204,6 +204,15 @@ def test_a_ceiling_that_cuts_off_everything_costs_only_the_first_requests(tmp_pa
     ):
         write_biographies(tmp_path, inputs, server.endpoint(concurrency=4, reasks=0))
     assert len(server.received) == 20
+
+
+@pytest.mark.parametrize("greedy", [False, True])
+def test_a_server_that_does_not_sample_is_noticed(greedy, tmp_path, capsys):
+    inputs = draw_entities(tmp_path, 1)
+    with serve((lambda body: Writer(sloppy=0)(body)) if greedy else Writer(sloppy=0)) as server:
+        write_biographies(tmp_path, inputs, server.endpoint())
+        write_passages(tmp_path, inputs, server.endpoint(), MAIN[0], Corpus(passages=50))
+    assert ("seems not to sample" in capsys.readouterr().err) == greedy
 
 
 def test_editing_a_prompt(tmp_path, monkeypatch):

@@ -108,6 +108,7 @@ class LlmGenerator:
         self.usage.add(answers)
         if faults := _faults(answers):
             print(f"{label}: unusable replies: {faults}", file=sys.stderr)
+        _warn_if_greedy(prompts, answers)
         return [answer.value or [] for answer in answers]
 
     def _try_out(self, requests: Sequence[Request[list[str]]]) -> None:
@@ -118,6 +119,21 @@ class LlmGenerator:
             f"None of the first {len(requests)} requests to {self.endpoint.model} got a usable "
             f"reply ({_faults(answers)}). If they were cut off, raise endpoint.max_tokens; "
             "otherwise use a more capable model or check the prompts",
+        )
+
+
+def _warn_if_greedy(prompts: Sequence[tuple[str, str]], answers: Sequence[Answer[Any]]) -> None:
+    """Some servers ignore the temperature. The corpus would be valid, but far less varied."""
+    replies = [
+        (prompt, reply.text)
+        for (prompt, _), answer in zip(prompts, answers, strict=True)
+        for reply in answer.replies
+    ]
+    if len(replies) > len(set(replies)) == len({prompt for prompt, _ in replies}):
+        print(
+            "Warning: each prompt got the same reply every time, so the server seems not to "
+            "sample. Turn sampling on with endpoint.extra (see docs/llm-corpora.md).",
+            file=sys.stderr,
         )
 
 

@@ -62,7 +62,7 @@ class Connection:
             try:
                 return self._open().chat.completions.with_raw_response.create(**fields).text
             except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
-                said = str(error)
+                said = _complaint(error)
                 if "max_tokens" in fields and _wants_other_limit(said):
                     self._rejected.add("max_tokens")
                 elif "response_format" in fields and _wants_no_schema(said):
@@ -123,7 +123,7 @@ class Connection:
         if status == 401:  # servers quote the key, or part of it, in this message
             state = "was rejected" if self._key else "is not set, and a key is needed"
             return f"{endpoint.key_variable} {state} by {server}. Export a valid key"
-        said = f"{server} answered {status}: {self._quote(error.message)}."
+        said = f"{server} answered {status}: {self._quote(_complaint(error))}."
         if status == 429:
             return f"{said} Check your quota, or lower endpoint.concurrency. {_RERUN}"
         if status >= 500:
@@ -136,6 +136,14 @@ class Connection:
     def _quote(self, text: str) -> str:
         hidden = text.replace(self._key, "[key]") if self._key else text
         return " ".join(hidden.split())[:400]
+
+
+def _complaint(error: openai.APIError) -> str:
+    """The server's own words. `error.message` has them only if they came in OpenAI's layout."""
+    body = error.body
+    if isinstance(body, dict):
+        body = body.get("message") or body.get("detail") or body
+    return str(body or error.message)
 
 
 def _wants_other_limit(complaint: str) -> bool:
