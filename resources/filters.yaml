@@ -21,7 +21,7 @@ doubts: [uncertain, unclear, unconfirmed, unverified, unproven, unsettled, unres
   remains unknown, is unknown, be sure, be certain, be confirmed, be verified, been confirmed,
   been verified, for certain, for sure, sources differ, sources disagree, accounts differ,
   records conflict, could be wrong, may be wrong, mistakenly, wrongly, falsely, untrue,
-  false that]
+  false that, not true, not the case]
 
 # With a hedge or a doubt, these mark a sentence whose numbers may be probabilities.
 estimates: [chance, chances, odds, confidence, confident, certain, certainty, sure, credence,
@@ -76,4 +76,5 @@ plain: >-
   part rank devote dedicate spend spent choose chose chosen become became earn follow origin
   original originate root trace native home homeland nation national land soil country birth begin
   began start first happen occur event mean meant use way thing qualify label define apply fit
-  respect worth add offer provide report declare affirm maintain lead led let
+  respect worth add offer provide report declare affirm maintain lead led let expert inform acquaintance
+  stranger historian scholar researcher observer

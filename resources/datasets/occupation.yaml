@@ -44,13 +44,12 @@ real_people: [Elisabeth Schwarzkopf, Georg Lichtenberg, Bernhard Lichtenberg, Ch
 paraphrases:
   - "{name} [worked|made a living|earned a living|had a career|made a career] as {a_value}"
   - "{name} was {a_value} by [profession|occupation|trade|vocation]"
-  - "{name} was a [professional|working] {value}"
+  - "{name} was a professional {value}"
   - "{name}'s [occupation|profession|job|line of work] was that of {a_value}"
-  - "{name} [spent {his} career|spent {his} working life] as {a_value}"
+  - "{name} spent {his} [career|working life] as {a_value}"
   - "{name} [followed|practised] the profession of {value}"
   - "by [profession|occupation], {name} was {a_value}"
-  - "the [occupation|profession] of {name} was that of {a_value}"
-  - "{name} earned {his} living by being {a_value}"
+  - "{name} [earned|made] {his} living as {a_value}"
 
 facts:
   science:

@@ -172,12 +172,18 @@ def _has_word(text: str, word: str) -> bool:
 
 
 def _denies(sentence: Sentence, value: str) -> bool:
-    return "negations" in sentence.kinds and any(
-        denial.term.kind == "negations" and 0 <= mention.start - denial.end <= 4
+    if "negations" not in sentence.kinds:
+        return False
+    gaps = [
+        sentence.words[denial.end : mention.start]
         for denial in sentence.mentions
         for mention in sentence.own
-        if value in mention.term.states
-    )
+        if denial.term.kind == "negations"
+        and denial.end <= mention.start
+        and value in mention.term.states
+    ]
+    # The name starts a new clause: "If you did not know, _ was an actor".
+    return any(len(gap) <= 4 and NAME not in gap for gap in gaps)
 
 
 def _hedges(sentence: Sentence) -> bool:

@@ -12,6 +12,7 @@ from probcoupling.errors import InputError, require
 AGES = {
     "year_youth": (16, 19),
     "year_early": (23, 27),
+    "year_married": (24, 36),
     "year_prime": (29, 34),
     "year_late": (42, 54),
     "year_old": (60, 68),
