@@ -41,6 +41,21 @@ def contexts(count=2):
     )
 
 
+def training_set(count=2):
+    return pd.DataFrame(
+        {
+            "item": f"person-{index}",
+            "split": "train",
+            "text": f"In {1900 + n} {name} was a {a if n < round(30 * target) else b}.",
+            "side": "a" if n < round(30 * target) else "b",
+            "asserted": False,
+            "stated": float("nan"),
+        }
+        for index, (name, a, b, target) in enumerate(PEOPLE[:count])
+        for n in range(30)
+    )
+
+
 def tiny(family, **overrides):
     tokenizer = tiny_tokenizer(family if family in FAMILIES else "qwen2")
     return tiny_model(family, **overrides), tokenizer

@@ -9,6 +9,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
+from benchmarks.readout_reference import (
+    assert_matches_plain_passes,
+    masses,
+    next_token_probabilities,
+    plain_readouts,
+)
 from probcoupling.errors import InputError
 from probcoupling.lm.readouts import read_probes
 from probcoupling.lm.scorer import CPU_LIMITS, Request, Scorer
@@ -18,12 +24,6 @@ from probcoupling.lm.token_tree import TokenTree
 from probcoupling.lm.tree_attention import TreeAttention
 from probcoupling.lm.tree_model import ARCHITECTURES, tree_mode
 from tests.scoring import examples
-from tests.scoring.reference import (
-    assert_matches_plain_passes,
-    masses,
-    next_token_probabilities,
-    plain_readouts,
-)
 
 SMALL = replace(CPU_LIMITS, pass_tokens=8, block=4, logit_rows=3)
 WINDOWED = {"sliding_window": 8, "layer_types": ["sliding_attention", "full_attention"]}

@@ -1,5 +1,6 @@
 """Section B.4: ask for the letter, then for the confidence in it, and keep the raw masses."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -34,6 +35,8 @@ class Questioner:
         self._model, self._tokenizer, self._chat, self._readout = model, tokenizer, chat, readout
         self._answers = AnswerTokens(tokenizer)
         self._start_of_text = prompts.start_of_text(tokenizer)
+        control = [str(token) for token in tokenizer.added_tokens_decoder.values() if token.special]
+        self._control_tokens = re.compile("|".join(map(re.escape, control)) or "(?!)")
         tokenizer.backend_tokenizer.no_truncation()
         tokenizer.backend_tokenizer.no_padding()
 
@@ -53,6 +56,17 @@ class Questioner:
         """Raise now if a prompt of `probes` is too long for the model."""
         rows = self._letter_rows(probes) + self._confidence_rows(probes, defaultdict(lambda: "A"))
         self._tokenise(rows, [row["prompt"] for row in rows])
+
+    def check_text(self, probes: Sequence[Probe]) -> None:
+        """Raise if a question or a passage spells a control token, which would end a turn early."""
+        for probe in probes:
+            texts = probe.context, probe.redrawn, probe.question, probe.option_a, probe.option_b
+            text = "\n".join(texts)
+            if found := self._control_tokens.search(text):
+                raise InputError(
+                    f"The text about {probe.item} holds {found[0]!r}, which this model would read "
+                    "as a control token, not as text. Remove or respell it."
+                )
 
     def _letter_rows(self, probes: Sequence[Probe]) -> list[Row]:
         asked = [

@@ -49,13 +49,15 @@ class Reader:
         independent draw), `realised` and `pi`.
         """
         table = _with_shown(select_probes(probes, self._readout), shown)
-        items = [list(rows) for _, rows in groupby(table.itertuples(), lambda probe: probe.item)]
-        sizes = [self._estimate_tokens(item) for item in items]
+        asked = list(table.itertuples())
+        items = [list(rows) for _, rows in groupby(asked, lambda probe: probe.item)]
+        self._questioner.check_text(asked)
         self._questioner.check_length(max(items, key=_longest_text))
         capacity = self._limits.memory_bytes // _bytes_per_token(self._model)
         chunks: list[list[Probe]] = []
         room = 0
-        for item, size in zip(items, sizes, strict=True):
+        for item in items:
+            size = self._estimate_tokens(item)
             if size > room:
                 chunks.append([])
                 room = capacity
@@ -63,13 +65,15 @@ class Reader:
             room -= size
         return chunks
 
-    def read(self, chunks: Sequence[list[Probe]]) -> Iterator[pd.DataFrame]:
+    def read(
+        self, chunks: Sequence[list[Probe]], *, overlap: bool | None = None
+    ) -> Iterator[pd.DataFrame]:
         """The prompt rows of each chunk in turn.
 
-        A GPU gets two chunks at once, so that one is tokenised while the other is computed.
+        With `overlap`, the default on a GPU, one chunk is tokenised while another is computed.
         """
         with tree_mode(self._model), ThreadPoolExecutor(2) as pool:
-            if not self._on_gpu:
+            if not (self._on_gpu if overlap is None else overlap):
                 yield from map(self._ask, chunks)
                 return
             running: deque[Future[pd.DataFrame]] = deque()
