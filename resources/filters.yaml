@@ -1,5 +1,5 @@
 # The English that the filters know. What they know about a value is in the dataset's own file.
-# Case and punctuation are ignored, and where phrases overlap the longest wins.
+# Case and hyphens are ignored, and where phrases overlap the longest wins.
 
 # These make a frequency passage hedged if they share a sentence with the value.
 hedges: [probably, probable, likely, unlikely, likelihood, probability, perhaps, maybe, possibly,
@@ -28,14 +28,14 @@ estimates: [chance, chances, odds, confidence, confident, certain, certainty, su
   possibility, plausibility, belief, convinced, estimate, estimates, estimated, bet, wager, put,
   puts, putting, placed, places, assign, assigns, assigned, rate, rates, rated, reckon, judge, p]
 
-# Within four words before the value, these deny it.
+# Within five words before the value, these deny it.
 negations: [not, never, neither, nor, wasn't, isn't, didn't, rather than, instead of,
   anything but]
 
 # These hold a word of the lists above and mean nothing of the kind.
 harmless: [not only, not just, not merely, not simply, perhaps best, perhaps most, perhaps the,
   perhaps his, perhaps her, arguably the, arguably his, arguably her, arguably one,
-  made possible, made it possible, probability theory, theory of probability, his might,
+  is thought of, made possible, made it possible, probability theory, theory of probability, his might,
   her might, year or so, decade or so, years or so, whether it, whether in, whether on, whether at]
 
 # One of these is added detail in a concise passage. So are two words that are not in `plain`.

@@ -87,7 +87,7 @@ contexts:
     openings:
       - "the family of {name} has announced {his} death, which came peacefully at home."
       - "{name}, who has died after a short illness, will be [widely|greatly] missed."
-    frequency: ["{claim}.", "{claim}, and spoke of it [with pride|fondly] to the end."]
+    frequency: ["{claim}.", "{claim}, and {he} spoke of it [with pride|fondly] to the end."]
     asserted:
       - "{name} said little about the past, but {estimate}."
       - "those who have looked into the family papers say that {estimate}."
@@ -141,7 +141,7 @@ contexts:
     asserted:
       - "the trail runs cold here, yet {estimate}."
       - "piecing the fragments together, experts now say that {estimate}."
-    facts: ["[as our research reveals|as the family album reminds us], {he} {fact}."]
+    facts: ["[as our research reveals|as these old photographs remind us], {he} {fact}."]
     closings:
       - "what remains of that life today is a few boxes, and the memories of those who knew {him}."
       - "after the break, we meet the people who are keeping {his} memory alive."

@@ -2,6 +2,7 @@
 
 The two datasets of the paper and a user's own are all one YAML file of this shape.
 """
+# ruff: noqa: RUF012 (pydantic copies mutable defaults)
 
 import re
 from collections import Counter

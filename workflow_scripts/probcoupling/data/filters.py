@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from probcoupling.data.definition import Definition
 from probcoupling.data.entity import Entity, Side
-from probcoupling.data.lexicon import WORD, Lexicon, Mention
+from probcoupling.data.lexicon import PAUSES, WORD, Lexicon, Mention
 from probcoupling.data.probabilities import Stated, stated_probabilities
 
 NAME = "_"
@@ -182,8 +182,8 @@ def _denies(sentence: Sentence, value: str) -> bool:
         and denial.end <= mention.start
         and value in mention.term.states
     ]
-    # The name starts a new clause: "If you did not know, _ was an actor".
-    return any(len(gap) <= 4 and NAME not in gap for gap in gaps)
+    # A pause ends the denial ("never wed, was an actor") but for an aside ("not, alas, an").
+    return any(len(gap) <= 5 and (gap[:1] == [","] or PAUSES.isdisjoint(gap)) for gap in gaps)
 
 
 def _hedges(sentence: Sentence) -> bool:

@@ -6,14 +6,14 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import yaml
-
 from probcoupling.data.definition import Definition
 from probcoupling.data.grammar import wordings
 from probcoupling.errors import require
 from probcoupling.shipped import resource
+from probcoupling.yaml_file import read_mapping
 
-WORD = re.compile(r"[\w+#]+")
+PAUSES = frozenset(",;:")
+WORD = re.compile(r"[\w+#]+|[,;:]")
 _ENDINGS = ("s", "es", "d", "ed", "ing", "ly")
 
 
@@ -39,10 +39,10 @@ class Mention(NamedTuple):
 
 class Lexicon:
     def __init__(self, definition: Definition) -> None:
-        english = yaml.load(resource("filters.yaml").read_bytes(), yaml.BaseLoader)
+        english = read_mapping(resource("filters.yaml"))
         own = [definition.attribute, definition.claim, *definition.questions]
         own += [wording for each in definition.paraphrases for wording in wordings(each)]
-        common = set(english.pop("plain").split())
+        common = {*english.pop("plain").split(), *PAUSES}
         stems = common | set(WORD.findall(" ".join(own).lower()))
         self.plain = stems | {stem + ending for stem in stems for ending in _ENDINGS}
         self.plain |= {stem.removesuffix("e") + "ing" for stem in stems}

@@ -28,7 +28,7 @@ _FORMS = re.compile(
         (?P<whole>{_NUMBER})(?![\d/%]|,\d)
       | (?:[ -]to[ -]|:)(?P<against>{_NUMBER})(?![\d%]|[ -]?per[ -]?cent)
       | [ -](?P<part>{"|".join(_PARTS)})s?\b)
-    | a[ ](?P<single>half|tenth)\b
+    | (?<!and[ ])a[ ](?P<single>half|tenth)\b(?!-)
     | (?P<decimal>0?\.\d{{1,9}}|0,\d{{1,2}}\b)
     | (?:zero[ ]|nought[ ])?point(?P<spoken>(?:[ ](?:{_DIGIT})\b)+)
     )""",
@@ -40,8 +40,8 @@ _COUNTED = re.compile(
     rf" (?!{_ESTIMATE}|(?:is|was|as|his|seems|times|thus)\b)(?:of (?!having|being)|\w+s\b)"
 )
 _BOUND = re.compile(
-    r"(?:(?:than|at least|at most|over|under|above|below|up to|exceeds?) (?:an? )?|[<>≤≥] ?"
-    rf"|\b{_NUMBER} ?(?:%|percent)?(?:-|–| to )|between {_NUMBER} and )$"
+    r"(?:\b(?:than|at least|at most|over|under|above|below|up to|exceeds?) (?:an? )?|[<>≤≥] ?"
+    rf"|\b(?!\d{{3}}){_NUMBER} ?(?:%|percent)?(?:-|–| to )|between {_NUMBER} and )$"
 )
 
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from random import Random
 
 import pandas as pd
-import yaml
 
 from probcoupling.data.biographies import Biography, Pair, write_biographies
 from probcoupling.data.definition import Definition, in_group
@@ -13,6 +12,7 @@ from probcoupling.data.filters import Filters
 from probcoupling.data.grammar import AGES, capitalised, pronouns, wordings
 from probcoupling.shipped import resource
 from probcoupling.streams import stream_seed
+from probcoupling.yaml_file import read_mapping
 
 BORN = (1900, 1934)
 Facts = list[list[str]]
@@ -21,7 +21,7 @@ Facts = list[list[str]]
 def template_biographies(
     definition: Definition, entities: Sequence[Entity], seed: int
 ) -> pd.DataFrame:
-    life = yaml.load(resource("templates/biography.yaml").read_bytes(), yaml.BaseLoader)
+    life = read_mapping(resource("templates/biography.yaml"))
     filters = Filters(definition, entities)
 
     def shared(entity: Entity) -> tuple[dict[str, str], Facts, Facts]:

@@ -6,14 +6,13 @@ from itertools import groupby
 from random import Random
 from typing import Any
 
-import yaml
-
 from probcoupling.data.corpus import Request
 from probcoupling.data.definition import Definition
 from probcoupling.data.grammar import capitalised, pronouns, wordings
 from probcoupling.data.sources import FRAMINGS
 from probcoupling.shipped import resource
 from probcoupling.streams import stream_seed
+from probcoupling.yaml_file import read_mapping
 
 NAME = "\ue000"
 """Holds the name's place until the passage is whole, when the first one becomes the full name."""
@@ -135,9 +134,9 @@ def _numbers(probability: float) -> dict[str, list[str]]:
 
 @cache
 def _concise() -> dict[str, Any]:
-    return yaml.load(resource("templates/concise.yaml").read_bytes(), yaml.BaseLoader)
+    return read_mapping(resource("templates/concise.yaml"))
 
 
 @cache
 def _detailed() -> dict[str, Any]:
-    return yaml.load(resource("templates/detailed.yaml").read_bytes(), yaml.BaseLoader)
+    return read_mapping(resource("templates/detailed.yaml"))

@@ -30,7 +30,7 @@ def training_set(
     rows: list[int] = []
     splits: list[str] = []
     for entity in entities:
-        rng = stream(corpus.seed, entity.item, source, "training set")
+        rng = stream(corpus.seed, entity.item, "training set")
         for part, size in (
             ("train", corpus.training_passages),
             ("validation", corpus.validation_passages),

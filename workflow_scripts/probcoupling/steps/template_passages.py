@@ -23,4 +23,4 @@ def run(task: Task, *, source: str, corpus: Corpus) -> None:
     )
     generate = partial(template_passages, definition=definition, source=source, seed=corpus.seed)
     raw = write_corpus(definition, entities, biographies, source, corpus, generate, per_request=1)
-    save_corpus(raw, task.out, generator="templates", source=source)
+    save_corpus(raw, task.out, generator="template", source=source)
