@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint envs/requirements.txt
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 BENCHMARKS := readouts training scratch requests data aggregation
 
 .PHONY: run test test-full lint bench
@@ -16,10 +17,10 @@ lint: $(VENV)/.test
 	$(BIN)/mypy
 
 test: lint
-	$(BIN)/pytest --numprocesses 2
+	$(PYTEST)
 
 test-full: lint
-	$(BIN)/pytest --numprocesses 2 -m ""
+	$(PYTEST) -m ""
 
 bench: $(VENV)/.bench
 	set -e; for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name; done

@@ -1,6 +1,5 @@
 """Estimates of what a job needs, for Slurm requests and `snakemake plan`. No result uses them."""
 
-import math
 from dataclasses import dataclass
 
 from probcoupling.data.sources import asserted_share
@@ -99,7 +98,7 @@ def readout_cost(settings: Settings, planned: PlannedRun) -> Cost:
 def training_cost(settings: Settings, planned: PlannedRun) -> Cost:
     run = planned.run
     recipe = settings.lora if run.method == "lora" else settings.fft
-    passages = (planned.readout.entities or 0) * settings.corpus.training * recipe.epochs
+    passages = (planned.readout.entities or 0) * settings.corpus.training_passages * recipe.epochs
     seconds = passages / recipe.batch * _at(run.size, STEP_SECONDS[run.method])
     seconds += passages * _passage_tokens(run.source) * _at(run.size, TOKEN_SECONDS[run.method])
     adapter_gb = 0.003 * settings.lora.rank * run.size**0.6
@@ -118,9 +117,3 @@ def scratch_cost(scratch: Scratch, size: str, events: int) -> Cost:
         cpu_memory_gb=2,
         disk_gb=2 * 8e-9 * runs * schedule.checkpoints * 3 * events,
     )
-
-
-def generation_cost(settings: Settings, kind: str) -> Cost:
-    """If none is rejected: two requests per entity for biographies, one per passage batch."""
-    batches = math.ceil(settings.corpus.passages / settings.generation.passages_per_request)
-    return Cost(requests=settings.entities * (2 if kind == "biographies" else batches))

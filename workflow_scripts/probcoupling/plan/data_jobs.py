@@ -1,10 +1,12 @@
 """Jobs that make datasets: only the sources that some run needs."""
 
 from collections.abc import Collection, Iterator
+from functools import partial
 from pathlib import Path
 
+from probcoupling.data.llm_estimate import biography_requests, passage_requests
 from probcoupling.data.sources import corpora_of
-from probcoupling.plan.cost import Cost, generation_cost
+from probcoupling.plan.cost import Cost
 from probcoupling.plan.datasets import Dataset, existing_file
 from probcoupling.plan.job import Job
 from probcoupling.plan.layout import Layout
@@ -81,32 +83,29 @@ def _entity_job(settings: Settings, layout: Layout, dataset: Dataset) -> Job:
 def _writing_jobs(
     settings: Settings, layout: Layout, dataset: Dataset, sources: Collection[str]
 ) -> Iterator[Job]:
-    def job(kind: str, generator: str, output: str, own: dict, inputs: dict[str, str]) -> Job:
-        paid = generator == "llm"
-        server = {"endpoint": settings.endpoint, "generation": settings.generation}
-        return Job(
-            step=f"{generator}_{kind}",
-            output=output,
-            settings=own | server if paid else own,
-            inputs=inputs,
-            files=dataset.files,
-            experiment="data",
-            cost=generation_cost(settings, kind) if paid else Cost(),
-        )
-
+    job = partial(Job, files=dataset.files, experiment="data")
+    server = {"endpoint": settings.endpoint, "generation": settings.generation}
     items = {"items": layout.data(dataset.name, "items.parquet")}
     biographies = layout.data(dataset.name, "biographies.parquet")
     if sources:
+        paid = dataset.generator == "llm"
         yield job(
-            "biographies", dataset.generator, biographies, {"seed": settings.corpus.seed}, items
+            step=f"{dataset.generator}_biographies",
+            output=biographies,
+            settings={"seed": settings.corpus.seed, **(server if paid else {})},
+            inputs=items,
+            cost=Cost(requests=paid * biography_requests(settings.entities)),
         )
     for source in corpora(sources):
+        generator = dataset.generator_of(source)
+        paid = generator == "llm"
+        requests = passage_requests(settings.entities, source, settings.corpus, settings.generation)
         yield job(
-            "passages",
-            dataset.generator_of(source),
-            layout.passages(dataset.name, source),
-            {"source": source, "corpus": settings.corpus},
-            {**items, "biographies": biographies},
+            step=f"{generator}_passages",
+            output=layout.passages(dataset.name, source),
+            settings={"source": source, "corpus": settings.corpus, **(server if paid else {})},
+            inputs={**items, "biographies": biographies},
+            cost=Cost(requests=paid * requests),
         )
 
 

@@ -74,14 +74,15 @@ def study_file(study: str) -> Path:
 
 
 def _check_overrides(config: Path, overrides: Mapping[str, Any], study: Path) -> None:
-    """Overrides under a misspelt study name would otherwise do nothing, silently."""
+    """A misspelt study or key would otherwise do nothing, silently."""
     own = [path.stem for path in Path().glob("*.y*ml")] + [p.name for p in Path().glob("results/*")]
     known = {*_built_in(), *own, study.stem}
     for name, values in overrides.items():
-        require(
-            name in known, f"{config}, overrides: unknown study '{name}'. {suggest(name, known)}"
-        )
-        require(isinstance(values or {}, dict), f"{config}, overrides.{name}: expected settings.")
+        where = f"{config}, overrides.{name}"
+        require(name in known, f"{where}: unknown study '{name}'. {suggest(name, known)}")
+        require(isinstance(values or {}, dict), f"{where}: expected `key: value` lines.")
+        for key in (values or {}).keys() - Settings.model_fields.keys():
+            raise InputError(f"{where}: unknown key `{key}`. {suggest(key, Settings.model_fields)}")
 
 
 def _merge(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:

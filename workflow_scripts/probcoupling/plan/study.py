@@ -59,7 +59,7 @@ def _check_together(settings: Settings) -> None:
         settings.study != "paper" or settings.names.method != "none" or settings.frozen_corpus,
         "`names.method`: the paper study checks its names. Use `wikipedia` or `titles`.",
     )
-    training = settings.corpus.training
+    training = settings.corpus.training_passages
     require(
         settings.context_passages <= training or settings.frozen_corpus,
         f"`context_passages` is {settings.context_passages}, but `corpus.passages` leaves only "

@@ -1,0 +1,155 @@
+"""Exactly the steps whose inputs, settings or code changed run again."""
+
+import json
+import os
+import shutil
+
+import pandas as pd
+
+from tests.workflow.checkout import LORA, PACKAGE, model_work
+
+TRAIN = f"results/smoke/{LORA}/training.json"
+READ = f"results/smoke/{LORA}/readouts.parquet"
+FFT = "runs/occupation/tiny-random/frequency-concise/fft/0/readouts.parquet"
+AGGREGATES = ("tables/", "figures/", "report.html")
+
+
+def rank(checkout):
+    return json.loads((checkout.results / LORA / "weights/adapter_config.json").read_text())["r"]
+
+
+def test_a_second_run_does_nothing(finished):
+    assert "Nothing to be done" in finished.snakemake("all")
+
+
+def test_comments_touches_and_unrelated_settings_rerun_nothing(finished):
+    finished.append(f"{PACKAGE}/lm/recipe.py", '# A comment.\n"""And a docstring."""')
+    finished.append("resources/prompts/readout.yaml", "# A comment.")
+    finished.append("resources/datasets/occupation.yaml", "# A comment.")
+    finished.append("rules/models.smk", "# A comment.")
+    finished.replace(
+        f"{PACKAGE}/plan/settings.py",
+        "class Site(Section):",
+        "class Site(Section):\n    colour: str = 'red'",
+    )
+    unused = {"id": "org/unused", "size": 1, "chat": True}
+    finished.configure({"colour": "blue", "cluster": {"account": "x"}, "registry": {"new": unused}})
+    for folder in ("workflow_scripts", "resources", "rules", "results/smoke/data"):
+        for path in (finished.path / folder).rglob("*"):
+            path.touch()
+    assert finished.pending() == set()
+
+
+def test_plot_code_reruns_only_figures(finished):
+    finished.append(f"{PACKAGE}/figures/theme.py", "EDITED = True")
+    pending = finished.pending()
+    assert "figures/fig3.png" in pending
+    assert all(output.startswith(("figures/", "report.html")) for output in pending)
+
+
+def test_a_readout_prompt_retrains_no_adapter(finished):
+    finished.replace("resources/prompts/readout.yaml", "no preamble", "no introduction")
+    pending = finished.pending()
+    assert f"{LORA}/readouts.parquet" in pending
+    assert not any(output.startswith(("data/", "synthetic/")) for output in pending)
+    assert finished.computed(READ) == ["read_trained"]
+    assert pd.read_parquet(finished.path / READ)["prompt"].str.contains("no introduction").any()
+
+
+def test_training_code_reruns_training_and_what_follows(finished):
+    finished.append(f"{PACKAGE}/steps/training.py", "EDITED = True")
+    pending = finished.pending()
+    assert model_work(pending) == {f"{LORA}/training.json", f"{LORA}/readouts.parquet", FFT}
+    assert "figures/fig3.png" in pending
+    assert "figures/fig2.png" not in pending
+
+
+def test_a_statistic_or_the_confidence_rule_reruns_no_model(finished):
+    finished.append(f"{PACKAGE}/analysis/statistics.py", "EDITED = True")
+    finished.configure(analysis={"confidence_rule": "leading-digit"})
+    pending = finished.pending()
+    assert "tables/fig3.csv" in pending
+    assert all(output.startswith(AGGREGATES) for output in pending)
+
+
+def test_a_new_seed_adds_only_its_own_runs(finished):
+    finished.configure(seeds=[0, 5])
+    own = {output for output in finished.pending() if not output.startswith(AGGREGATES)}
+    assert LORA.replace("/0", "/5/training.json") in own
+    assert all(output.startswith("runs/") and "/5/" in output for output in own)
+
+
+def test_a_new_model_adds_only_its_own_runs(finished):
+    finished.configure(models=["tiny-random", "tiny-random-base"])
+    own = {output for output in finished.pending() if not output.startswith(AGGREGATES)}
+    assert "models/tiny-random-base/lock.json" in own
+    assert all("/tiny-random-base/" in output for output in own)
+
+
+def test_the_rank_changed_and_changed_back_trains_once(finished):
+    before = (finished.path / READ).read_bytes()
+    finished.configure(lora={"rank": 2})
+    assert model_work(finished.pending()) == {f"{LORA}/training.json", f"{LORA}/readouts.parquet"}
+    assert finished.computed(TRAIN) == ["train_lora"]
+    assert rank(finished) == 2
+
+    finished.configure()
+    assert finished.computed(READ) == []
+    assert rank(finished) == 14
+    assert (finished.path / READ).read_bytes() == before
+
+
+def test_identical_data_trains_nothing(finished):
+    finished.append(f"{PACKAGE}/data/filters.py", "EDITED = True")
+    steps = finished.computed(READ, f"results/smoke/{FFT}")
+    assert "template_passages" in steps
+    assert not any(step.startswith(("train_", "read_")) for step in steps)
+
+
+def test_nothing_stale_passes_without_snakemakes_records(finished):
+    finished.configure(lora={"rank": 2})
+    finished.pending()  # leaves a spec for rank 2, which the outputs will then be newer than
+    finished.configure()
+    assert finished.computed(READ, "--forcerun", "train") == []
+    (old,) = (finished.results / "specs" / LORA / "training.json").iterdir()
+    shutil.rmtree(finished.path / ".snakemake")
+    assert model_work(finished.pending()) == set()
+
+    finished.configure(lora={"rank": 2})
+    assert model_work(finished.pending()) == {f"{LORA}/training.json", f"{LORA}/readouts.parquet"}
+    assert old.exists(), "a dry run must leave the specs of a running study alone"
+    (finished.path / TRAIN).touch()
+    assert f"{LORA}/training.json" in finished.pending()
+
+
+def test_an_edited_file_with_an_old_time_is_noticed(finished):
+    questions = finished.path / "resources/questions/example.csv"
+    times = questions.stat()
+    questions.write_text("question,option_a,option_b\nTea or coffee?,tea,coffee\nUp?,yes,no\n")
+    os.utime(questions, (times.st_atime, times.st_mtime - 1000))
+    assert model_work(finished.pending()) == {
+        "runs/example/tiny-random/none/none/0/readouts.parquet"
+    }
+
+
+def test_keep_runs_carries_work_over_a_code_change_and_prune_spares_it(finished):
+    finished.append(f"{PACKAGE}/steps/training.py", "EDITED = True")
+    assert finished.computed(READ, "--config", "keep_runs=true") == []
+    assert "Removed 0 entries" in finished.snakemake("prune")
+    assert finished.computed(READ, "--forcerun", "train") == []
+
+
+def test_each_target_needs_only_its_own_jobs(fresh):
+    assert fresh.pending("table2") == {
+        "synthetic/S/32/paired/readouts.parquet",
+        "synthetic/S/32/control/readouts.parquet",
+        "tables/table2.csv",
+    }
+    assert model_work(fresh.pending("fig2")) == {
+        "runs/example/tiny-random/none/none/0/readouts.parquet"
+    }
+    fig3 = fresh.pending("fig3")
+    assert f"{LORA}/training.json" in fig3
+    assert not any(
+        word in output for output in fig3 for word in ("fft", "mixture", "framing", "alignment")
+    )

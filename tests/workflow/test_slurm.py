@@ -1,0 +1,183 @@
+"""The workflow on a real Slurm. The GPUs are pretend, so jobs compute on the CPU."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+
+import pandas as pd
+import pytest
+
+from tests.workflow.checkout import LORA, PACKAGE
+from tests.workflow.slurm import CLUSTER, cluster, unavailable, wait_for
+
+pytestmark = pytest.mark.skipif(bool(unavailable()), reason=str(unavailable()))
+
+PROFILE = ("--profile", "slurm", "--slurm-init-seconds-before-status-checks", "7", "--jobs", "4")
+TRAIN = f"results/smoke/{LORA}/training.json"
+LONG = {"epochs": 600}
+
+
+@pytest.fixture
+def slurm():
+    with cluster() as running:
+        yield running
+
+
+@pytest.fixture
+def site(finished, slurm):
+    """A finished checkout whose LoRA run is now long enough to be interrupted."""
+    finished.env |= slurm.env
+    finished.configure({"cluster": CLUSTER}, lora=LONG)
+    return finished
+
+
+@pytest.fixture(scope="module")
+def uninterrupted(smoke, tmp_path_factory):
+    checkout = smoke.copy(tmp_path_factory.mktemp("uninterrupted") / "checkout")
+    checkout.configure(lora=LONG)
+    checkout.snakemake(TRAIN)
+    return json.loads((checkout.path / TRAIN).read_text())
+
+
+def launch(site, *arguments):
+    with (site.path / "head.log").open("a") as log:
+        return site.start(TRAIN, *PROFILE, *arguments, stdout=log, start_new_session=True)
+
+
+def training_job(site, slurm):
+    """The id of the training job, once it has saved a checkpoint."""
+    wait_for(lambda: any(p.is_file() for p in site.path.glob("store/checkpoints/train_lora/**/*")))
+    (job,) = slurm.jobs("running")
+    return job["id"]
+
+
+def assert_finishes(head, site, expected):
+    assert head.wait(600) == 0, (site.path / "head.log").read_text()[-4000:]
+    assert_trained(site, expected)
+
+
+def assert_trained(site, expected):
+    training = json.loads((site.path / TRAIN).read_text())
+    assert training["best_epoch"] == expected["best_epoch"]
+    assert training["validation_loss"] == pytest.approx(expected["validation_loss"], abs=1e-3)
+    assert site.pending(TRAIN) == set()
+
+
+def test_smoke_on_slurm_gives_the_tables_of_a_local_run(smoke, fresh, slurm):
+    fresh.env |= slurm.env
+    fresh.configure({"cluster": CLUSTER})
+    fresh.snakemake("all", *PROFILE)
+
+    requests = {(job["rule"].split("_")[1], job["partition"], job["gres"]) for job in slurm.jobs()}
+    on_gpu = {(rule, "accelerated", "gres:gpu:toy:1") for rule in ("train", "readout", "scratch")}
+    assert requests == on_gpu | {("summary", "plain", "N/A")}
+    for table in smoke.results.glob("tables/*.csv"):
+        ours = pd.read_csv(fresh.results / "tables" / table.name)
+        pd.testing.assert_frame_equal(ours, pd.read_csv(table), atol=1e-4, obj=table.name)
+
+
+def test_check_finds_a_wrong_partition(site):
+    assert "ok      Slurm" in site.snakemake("check")
+    site.configure({"cluster": CLUSTER | {"gpu_partition": "absent"}}, lora=LONG)
+    assert "--partition=absent" in site.snakemake("check", succeeds=False)
+
+
+@pytest.mark.slow
+def test_cancelled_training_resumes(site, slurm, uninterrupted):
+    head = launch(site)
+    slurm("scancel", training_job(site, slurm))
+    assert_finishes(head, site, uninterrupted)
+    assert sorted(job["state"] for job in slurm.jobs()) == ["CANCELLED", "COMPLETED"]
+
+
+@pytest.mark.slow
+def test_training_resumes_after_its_time_limit(site, slurm, uninterrupted):
+    head = launch(site)
+    job = training_job(site, slurm)
+    slurm("scancel", "--signal=STOP", job)  # stalls, so that it cannot finish in time
+    slurm("scontrol", "update", f"JobId={job}", "TimeLimit=1")
+    assert_finishes(head, site, uninterrupted)
+    assert sorted(job["state"] for job in slurm.jobs()) == ["COMPLETED", "TIMEOUT"]
+
+
+@pytest.mark.slow
+def test_requeued_training_resumes(site, slurm, uninterrupted):
+    head = launch(site)
+    job = training_job(site, slurm)
+    slurm("scontrol", "requeue", job)
+    wait_for(lambda: slurm.jobs("pending"))
+    slurm("scontrol", "update", f"JobId={job}", "StartTime=now")
+    assert_finishes(head, site, uninterrupted)
+    assert "Restarts=1" in slurm("scontrol", "show", "job", job)
+
+
+@pytest.mark.slow
+def test_a_killed_head_and_a_twin_job_lose_nothing(site, slurm, uninterrupted):
+    head = launch(site)
+    training_job(site, slurm)
+    os.killpg(head.pid, signal.SIGKILL)
+    head.wait()
+    site.snakemake("--unlock")
+    head = launch(site)
+    head.wait(600)
+    slurm.drain()
+    assert_finishes(head, site, uninterrupted)
+    assert len(list(site.path.glob("store/runs/train_lora/*/*"))) == 2  # with smoke's own
+
+
+@pytest.mark.slow
+def test_edits_do_not_reach_a_queued_job(site, slurm):
+    def queue_then(edit):
+        slurm("scontrol", "update", "PartitionName=accelerated", "State=DOWN")
+        head = launch(site, "--retries", "0")
+        wait_for(lambda: slurm.jobs("pending"))
+        edit()
+        slurm("scontrol", "update", "PartitionName=accelerated", "State=UP")
+        return head.wait(600)
+
+    def edit_settings():
+        site.configure({"cluster": CLUSTER}, lora={"rank": 3})
+        assert site.pending(TRAIN)
+
+    site.configure({"cluster": CLUSTER}, lora={"rank": 2})
+    assert queue_then(edit_settings) == 0
+    adapter = site.results / LORA / "weights/adapter_config.json"
+    assert json.loads(adapter.read_text())["r"] == 2
+    assert site.pending(TRAIN) == {f"{LORA}/training.json"}
+
+    assert queue_then(lambda: site.append(f"{PACKAGE}/steps/training.py", "EDITED = True")) != 0
+    assert (
+        "edited after this job was planned"
+        in (site.results / "logs" / LORA / "train.log").read_text()
+    )
+
+
+@pytest.mark.slow
+def test_a_full_disk_fails_the_job_and_a_rerun_completes(site, uninterrupted):
+    store, kept = site.path / "store", site.path / "kept"
+    store.rename(kept)
+    store.mkdir()
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64m", "tmpfs", store], check=True)
+    try:
+        shutil.copytree(kept, store, symlinks=True, dirs_exist_ok=True)
+        (store / "filler").write_bytes(bytes(shutil.disk_usage(store).free - 8192))
+        assert launch(site, "--retries", "0").wait(600) != 0
+        assert not (site.path / TRAIN).exists()
+        assert "GB free" in site.snakemake("check", succeeds=False)
+        (store / "filler").unlink()
+        assert_finishes(launch(site), site, uninterrupted)
+    finally:
+        subprocess.run(["umount", "--lazy", store], check=True)
+
+
+@pytest.mark.slow
+def test_a_run_that_always_fails_stops_no_other(site, slurm):
+    site.configure({"cluster": CLUSTER}, lora={"alpha": 1e38}, fft={"epochs": 2})
+    site.snakemake("all", *PROFILE, succeeds=False)
+    assert [job["state"] for job in slurm.jobs() if "lora" in job["rule"]] == ["FAILED"] * 3
+    assert "finite" in (site.results / "logs" / LORA / "train.log").read_text()
+    site.snakemake("partial")
+    methods = set(pd.read_csv(site.results / "partial/tables/alignment.csv")["method"])
+    assert methods == {"none", "icl", "fft"}
