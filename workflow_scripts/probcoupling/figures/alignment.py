@@ -17,7 +17,7 @@ CONCORDANCE = (
     Series(
         "ccc_internal_verbalized", "Internal with verbalized", GREEN, "D", "ccc_constant_internal"
     ),
-    Series("ccc_completion_target", "Completion with target", PURPLE, "^"),
+    Series("ccc_completion_target", "Completion with target", PURPLE, "^", needs_mass=False),
 )
 LEAKAGE = (
     Series("r_internal_target", "Internal with target", BLUE, "o"),
@@ -46,7 +46,7 @@ def _grid(table: pd.DataFrame, series: Sequence[Series], axis_label: str) -> She
 
     figure = canvas(
         label_width(models) + 1.55 * len(sources),
-        0.5 + len(methods) * (lanes.panel_height(len(models)) + 0.2),
+        0.3 + len(methods) * (lanes.panel_height(len(models)) + 0.2),
     )
     axes = figure.subplots(len(methods), len(sources), squeeze=False)
     for method, row in zip(methods, axes, strict=True):
@@ -56,9 +56,8 @@ def _grid(table: pd.DataFrame, series: Sequence[Series], axis_label: str) -> She
             lanes.frame(ax, models, span, gutter=gutter)
             lanes.mark_absent(ax, cells, len(models))
     name_panels(axes, list(methods.values()), list(sources.values()))
-    figure.supxlabel(axis_label)
 
     keys = [marks.key(one.label, one.colour, one.marker) for one in series]
     keys += [marks.null_floor_key(), marks.constant_floor_key()]
     keys += [*marks.low_mass_keys(table), *[lanes.undefined_key()] * gutter]
-    return Sheet(figure, keys, ["Horizontal lines: bootstrap intervals over entities."])
+    return Sheet(figure, keys, ["Horizontal lines: bootstrap intervals over entities."], axis_label)

@@ -6,21 +6,18 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
 from probcoupling.figures import lanes, marks
-from probcoupling.figures.labels import METHODS, READOUTS, models_by_size, present, shorten
+from probcoupling.figures.alignment import CONCORDANCE
+from probcoupling.figures.labels import METHODS, models_by_size, present, shorten
 from probcoupling.figures.palette import ramp
 from probcoupling.figures.sheet import Sheet, canvas, label_width
-from probcoupling.figures.theme import INK, MARKERS, NULL_FLOOR, ORANGE, SKY
+from probcoupling.figures.theme import INK, MARKERS, NULL_FLOOR, ORANGE, SKY, Series
 
 FRAMES = {"framing-event": ("Event framing", SKY), "framing-belief": ("Belief framing", ORANGE)}
-LADDER = {
-    "authority-low": "Low\n(stranger)",
-    "authority-medium": "Medium\n(acquaintance)",
-    "authority-high": "High\n(expert)",
+LADDER = {"authority-low": "Low", "authority-medium": "Medium", "authority-high": "High"}
+PANELS = {
+    series.label.split()[0]: series for series in CONCORDANCE if series.column.endswith("_target")
 }
-COLUMNS = {
-    f"ccc_{name}_target": READOUTS[name] for name in ("internal", "verbalized", "completion")
-}
-FLOORS = {"ccc_verbalized_target": "ccc_constant_target"}
+COLUMNS = [series.column for series in PANELS.values()]
 AXIS = "CCC with the target"
 
 
@@ -31,24 +28,23 @@ def framing(table: pd.DataFrame) -> Sheet:
     names = [model + f", {methods[method]}" * (len(methods) > 1) for model, method in lines]
     table = table.assign(
         row=[lines.index(line) for line in zip(table["model"], table["method"], strict=True)],
-        **{f"{column}_lo": table[column] - table[f"{column}_sd"] for column in COLUMNS},
-        **{f"{column}_hi": table[column] + table[f"{column}_sd"] for column in COLUMNS},
     )
-    span = marks.limits(table, list(COLUMNS), [*FLOORS.values(), "null_floor"])
+    table, error_bars = _with_error_bars(table)
+    span = lanes.extent(table, list(PANELS.values()))
     bars, ladder = table[table["source"].isin(FRAMES)], table[table["source"].isin(LADDER)]
-    gutter = bool(bars[list(COLUMNS)].isna().any(axis=None))
+    gutter = bool(bars[COLUMNS].isna().any(axis=None))
     colours = list(ramp(range(len(lines))).values())
 
     heights = [lanes.panel_height(len(lines)), 1.7]
     width = label_width(names) + max(1.9, 0.13 * len(lines)) * 3
     figure = canvas(width, sum(heights) + 1.2)
     axes = figure.subplots(2, len(COLUMNS), height_ratios=heights)
-    for (column, label), (top, bottom) in zip(COLUMNS.items(), axes.T, strict=True):
-        _bars(top, bars, column, span)
+    for (label, series), (top, bottom) in zip(PANELS.items(), axes.T, strict=True):
+        _bars(top, bars, series, span)
         lanes.frame(top, names, span, gutter=gutter)
         _mark_absent_bars(top, bars, len(lines))
         top.set(title=f"(a) Framing: {label.lower()}", xlabel=AXIS)
-        _ladder(bottom, ladder, column, colours)
+        _ladder(bottom, ladder, series, colours)
         bottom.set(title=f"(b) Authority: {label.lower()}", xlabel="Speaker's authority", ylim=span)
     axes[1, 0].set_ylabel(AXIS)
 
@@ -62,33 +58,42 @@ def framing(table: pd.DataFrame) -> Sheet:
     ]
     undefined = [
         f"{names[row]} ({label.lower()}, {source})"
-        for column, label in COLUMNS.items()
-        for row, source in ladder.loc[ladder[column].isna(), ["row", "source"]].to_numpy()
+        for label, series in PANELS.items()
+        for row, source in ladder.loc[ladder[series.column].isna(), ["row", "source"]].to_numpy()
     ]
     notes = [
-        f"Method: {', '.join(methods.values())}. Datasets are pooled."
-        " Error bars: 1 standard deviation over seeds, none with one seed.",
+        f"Method: {', '.join(methods.values())}. Datasets are pooled. Error bars: {error_bars}.",
         marks.undefined_note(undefined),
     ]
     return Sheet(figure, keys, notes)
+
+
+def _with_error_bars(table: pd.DataFrame) -> tuple[pd.DataFrame, str]:
+    """The paper's 1 sd over seeds as `_lo` and `_hi`. With one seed, the intervals stay."""
+    if (table["seeds"] == 1).all():
+        return table, "bootstrap intervals over entities, as there is one seed"
+    low = {f"{column}_lo": table[column] - table[f"{column}_sd"] for column in COLUMNS}
+    high = {f"{column}_hi": table[column] + table[f"{column}_sd"] for column in COLUMNS}
+    return table.assign(**low, **high), "1 standard deviation over seeds"
 
 
 def _marker(row: int) -> str:
     return MARKERS[row % len(MARKERS)]
 
 
-def _bars(ax: Axes, cells: pd.DataFrame, column: str, span: tuple[float, float]) -> None:
+def _bars(ax: Axes, cells: pd.DataFrame, series: Series, span: tuple[float, float]) -> None:
+    column = series.column
     for (source, (_, colour)), offset in zip(FRAMES.items(), (-0.19, 0.19), strict=True):
         rows = cells[cells["source"] == source]
         y, defined = rows["row"] + offset, rows[column].notna()
         shown = rows[defined]
-        fill = list(np.where(shown["low_mass"], "white", colour))
+        fill = list(np.where(shown["low_mass"] & series.needs_mass, "white", colour))
         if len(shown):
             gid = f"{column}:{source}"
             ax.barh(y[defined], shown[column], 0.34, color=fill, ec=colour, lw=0.7, gid=gid)
         marks.intervals(ax, shown, column, y[defined], colour=INK, alpha=1)
         lanes.undefined(ax, y[~defined], span, colour=colour, gid=column)
-        if floor := FLOORS.get(column):
+        if floor := series.floor:
             ax.plot(rows[floor], y, "|", color=INK, markersize=5.5, markeredgewidth=1, gid=floor)
         ax.vlines(rows["null_floor"], y - 0.19, y + 0.19, gid="null_floor", **NULL_FLOOR)
 
@@ -102,13 +107,14 @@ def _mark_absent_bars(ax: Axes, cells: pd.DataFrame, rows: int) -> None:
                 marks.say(ax, "not run", y=row + offset)
 
 
-def _ladder(ax: Axes, cells: pd.DataFrame, column: str, colours: list[str]) -> None:
+def _ladder(ax: Axes, cells: pd.DataFrame, series: Series, colours: list[str]) -> None:
+    column = series.column
     ax.set_xticks(range(len(LADDER)), list(LADDER.values()))
     ax.set_xlim(-0.5, len(LADDER) - 0.5)
     ax.grid(axis="y")
     if cells[column].isna().all():
         marks.say(ax, "not run" if cells.empty else "undefined")
-    step = min(0.1, 0.7 / len(colours))
+    step = min(0.4, 0.6 / len(colours))
     for row, line in cells.groupby("row"):
         colour = colours[row]
         # Absent rungs stay as gaps, so that no line is drawn across them.
@@ -116,10 +122,10 @@ def _ladder(ax: Axes, cells: pd.DataFrame, column: str, colours: list[str]) -> N
         x = np.arange(len(LADDER)) + step * (row - (len(colours) - 1) / 2)
         ax.plot(x, rungs[column], color=colour, alpha=0.7)
         marks.intervals(ax, rungs, column, x, colour=colour, vertical=True, alpha=1)
-        hollow = rungs["low_mass"].eq(True)
+        hollow = rungs["low_mass"].eq(True) & series.needs_mass
         marks.points(
             ax, x, rungs[column], gid=column, colour=colour, marker=_marker(row), hollow=hollow
         )
         ax.hlines(rungs["null_floor"], x - step / 2, x + step / 2, gid="null_floor", **NULL_FLOOR)
-        if floor := FLOORS.get(column):
-            ax.plot(x, rungs[floor], "_", color=colour, markersize=6, markeredgewidth=1, gid=floor)
+        if floor := series.floor:
+            ax.plot(x, rungs[floor], "_", color=colour, markersize=5, markeredgewidth=1, gid=floor)

@@ -22,7 +22,7 @@ QUESTION_SETS = {
     "alphanli": "αNLI",
     "winogrande": "WinoGrande",
 }
-COLOURS = LinearSegmentedColormap.from_list("ccc", ["#e8883a", "#fafafa", "#3f9bd3"])
+COLOURS = LinearSegmentedColormap.from_list("ccc", ["#ee9450", "#fafafa", "#56a8dc"])
 """Orange to blue, light enough at both ends for dark text."""
 HATCH = {"hatch": "//////", "hatchcolor": "#9a9a9a", "facecolor": "none", "linewidth": 0}
 
@@ -73,7 +73,7 @@ def heat_map(table: pd.DataFrame) -> Sheet:
         "Each cell: CCC(internal, verbalized) with its constant-confidence floor in parentheses, "
         "and its bootstrap interval over questions. Means are over the cells that have a value."
     )
-    return Sheet(figure, keys, [note + " * Low mass." * bool(table["low_mass"].any())])
+    return Sheet(figure, keys, [note + " † Low mass." * bool(table["low_mass"].any())])
 
 
 _CENTRED: dict = {"ha": "center", "va": "center", "in_layout": False}
@@ -104,10 +104,10 @@ def _mean(ax: Axes, cells: pd.DataFrame, row: int, column: int, *, of: int) -> f
 def _write(
     ax: Axes, row: int, column: int, value: float, floor: float, below: str, low_mass: bool
 ) -> list:
-    star = "*" * bool(low_mass)
+    dagger = "†" * bool(low_mass)
     if pd.isna(value):
-        return [ax.text(column, row, f"undefined{star}", size=6, style="italic", **_CENTRED)]
-    above = f"{number(value)}{star}" + ("" if pd.isna(floor) else f"  ({number(floor)})")
+        return [ax.text(column, row, f"undefined{dagger}", size=6, style="italic", **_CENTRED)]
+    above = f"{number(value)}{dagger}" + ("" if pd.isna(floor) else f"  ({number(floor)})")
     lines = [(above, 7, 3.6), (below, 5.5, -4.6)] if below else [(above, 7, 0)]
     return [
         ax.annotate(

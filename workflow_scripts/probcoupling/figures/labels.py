@@ -26,6 +26,13 @@ READOUTS = {
     "completion": "Completion",
     "constant": "Constant-confidence floor",
 }
+SETS = {
+    "frequency-only": "Frequency-only set",
+    "asserted-only": "Asserted-only set",
+    "paired": "Paired set",
+}
+TRANSFER = {("internal", "asserted-only"), ("verbalized", "frequency-only")}
+"""From scratch: the readouts that a set's own statements never train."""
 LONGEST_NAME = 44
 
 

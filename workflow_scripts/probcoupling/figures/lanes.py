@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
@@ -44,9 +45,9 @@ def frame(ax: Axes, names: Sequence[str], span: tuple[float, float], *, gutter: 
         ax.set_yticks([])
     ax.tick_params(axis="y", length=0)
     ax.spines["left"].set_visible(False)
-    bands = [(row - 0.5, row + 0.5) for row in range(0, len(names), 2)]
-    for band in bands:
-        ax.axhspan(*band, color=BAND, linewidth=0, zorder=0, in_layout=False)
+    bands = [[(0, y - 0.5), (1, y - 0.5), (1, y + 0.5), (0, y + 0.5)] for y in range(len(names))]
+    shading = PolyCollection(bands[::2], transform=ax.get_yaxis_transform(), fc=BAND, zorder=0)
+    ax.add_collection(shading, autolim=False)
     ticks = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high)
     ticks = [tick for tick in ticks if low <= tick <= high]
     ax.set_xticks(ticks, [f"{tick:z.3g}".replace("-", "−") for tick in ticks])
@@ -87,10 +88,10 @@ def draw_lane(
         gid=column,
         colour=colour,
         marker=series.marker,
-        hollow=shown["low_mass"],
+        hollow=shown["low_mass"] & series.needs_mass,
         area=area * (0.75 if series.marker in "sD" else 1),
     )
-    if series.floor:
+    if series.floor in cells:
         ax.plot(
             cells[series.floor], y, "|", color=colour, ms=5.5, mew=1, zorder=4, gid=series.floor
         )
@@ -112,9 +113,6 @@ def null_floors(ax: Axes, cells: pd.DataFrame) -> None:
 
 
 def mark_absent(ax: Axes, cells: pd.DataFrame, rows: int) -> None:
-    if cells.empty:
-        marks.say(ax, "not run")
-        return
     for row in sorted(set(range(rows)) - set(cells["row"])):
         marks.say(ax, "not run", y=row)
 

@@ -86,8 +86,10 @@ def asserted_share(table: pd.DataFrame) -> Sheet:
 
 
 def _canvas(table: pd.DataFrame) -> Figure:
-    methods = table["method"].nunique()
-    return canvas(*((0.7 + 2.2 * methods, 5.0) if methods > 1 else (5.2, 2.7)))
+    methods, readouts = table["method"].nunique(), table["readout"].nunique()
+    across, down = (methods, readouts) if methods > 1 else (readouts, 1)
+    side = 2.2 if max(across, down) < 4 else 1.8
+    return canvas(0.7 + side * across, 0.55 + side * down)
 
 
 def _panels(
@@ -109,6 +111,7 @@ def _panels(
                 marks.say(ax, "not run" if cells.empty else "undefined")
             else:
                 ax.axline((0, 0), slope=1, **DIAGONAL)
+            ax.locator_params(nbins=6, steps=[1, 2, 5, 10])
             ax.grid()
             yield ax, shown
 
@@ -121,8 +124,6 @@ def _size_name(table: pd.DataFrame, size: float) -> str:
 
 def _undefined(table: pd.DataFrame, columns: list[str]) -> str:
     rows = table[table[columns].isna().any(axis=1)]
-    cells = [
-        f"{shorten(row.model)} ({METHODS.get(row.method, row.method)}, {row.readout}, π = {row.pi:g})"
-        for row in rows.itertuples()
-    ]
-    return marks.undefined_note(cells)
+    return marks.undefined_note(
+        [f"{shorten(r.model)} ({r.method}, {r.readout}, π = {r.pi:g})" for r in rows.itertuples()]
+    )

@@ -29,12 +29,13 @@ def partial_correlation(table: pd.DataFrame) -> Sheet:
     span = marks.limits(table, [X, Y], [FLOOR])
 
     side = 1.75 if len(sources) > 2 else 2.4
-    figure = canvas(0.7 + side * len(sources), 0.55 + side * len(methods))
+    figure = canvas(0.7 + side * len(sources), 0.35 + side * len(methods))
     axes = figure.subplots(len(methods), len(sources), squeeze=False, sharex=True, sharey=True)
     for method, row in zip(methods, axes, strict=True):
         for source, ax in zip(sources, row, strict=True):
             cells = installed[(installed["method"] == method) & (installed["source"] == source)]
             ax.set(xlim=span, ylim=span)
+            ax.locator_params(nbins=5, steps=[1, 2, 5, 10])
             ax.grid()
             if cells.empty and not installed.empty:
                 marks.say(ax, "not run")
@@ -43,7 +44,6 @@ def partial_correlation(table: pd.DataFrame) -> Sheet:
             _scatter(ax, untouched, "untouched")
             _scatter(ax, cells, "installed")
     name_panels(axes, list(methods.values()), list(sources.values()))
-    figure.supxlabel("Correlation of the internal and verbalized readouts")
     figure.supylabel("Partial correlation, given the target")
 
     keys += [marks.key("Untouched model", UNTOUCHED)] * bool(len(untouched))
@@ -51,14 +51,15 @@ def partial_correlation(table: pd.DataFrame) -> Sheet:
     ring = f"Coupling test: q ≤ {SIGNIFICANT}"
     keys.append(marks.key(ring, markerfacecolor="none", markersize=7, markeredgewidth=0.5))
     undefined = [
-        f"{shorten(row.model)} ({METHODS.get(row.method, row.method)}, {row.source})"
+        f"{shorten(row.model)} ({row.method}, {row.source})"
         for row in table[table[[X, Y]].isna().any(axis=1)].itertuples()
     ]
     note = (
         "Thin lines: bootstrap intervals over entities. Each floor is the partial correlation of a "
         "constant confidence, drawn at its model's x. In context, a ring needs independent draws."
     )
-    return Sheet(figure, keys, [note, marks.undefined_note(undefined)])
+    xlabel = "Correlation of the internal and verbalized readouts"
+    return Sheet(figure, keys, [note, marks.undefined_note(undefined)], xlabel)
 
 
 def _scatter(ax: Axes, cells: pd.DataFrame, role: str) -> None:

@@ -1,24 +1,16 @@
 """Figure 7: the from-scratch transformers over sizes and numbers of events, seed by seed."""
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
 from probcoupling.figures import marks
-from probcoupling.figures.labels import READOUTS, present, some
+from probcoupling.figures.labels import READOUTS, SETS, TRANSFER, present, some
 from probcoupling.figures.sheet import Sheet, canvas, name_panels
 from probcoupling.figures.theme import BLUE, GREEN, INK, ORANGE, PURPLE, SKY, VERMILION
 
 SIZES = {size: size for size in ("S", "M", "L", "XL")}
-SETS = {
-    "frequency-only": "Frequency-only set",
-    "asserted-only": "Asserted-only set",
-    "paired": "Paired set",
-}
-TRANSFER = {("internal", "asserted-only"), ("verbalized", "frequency-only")}
-"""The readouts that a set's own statements never train."""
-METRICS = {"ccc": "CCC with the target", "mae": "Mean absolute error"}
-COLOURS = (SKY, GREEN, VERMILION, BLUE, PURPLE, ORANGE)
+METRICS = {"ccc": "CCC with target", "mae": "MAE to target"}
+COLOURS = (BLUE, VERMILION, GREEN, PURPLE, SKY, ORANGE)
 CONDITIONS = {"paired": ("o", "-"), "control": ("x", ":")}
 SHADE = "#fdf6e3"
 
@@ -28,14 +20,17 @@ def scratch(table: pd.DataFrame) -> Sheet:
     readouts = present(table["readout"], READOUTS)
     events = sorted(set(table["events"]))
     colours = {size: COLOURS[index % len(COLOURS)] for index, size in enumerate(sizes)}
-    table = table.assign(x=_positions(table, events, sizes), colour=table["size"].map(colours))
+    table = _placed(table, events, sizes).assign(colour=table["size"].map(colours))
+    marker_size = 2.4 if len(events) * len(sizes) > 4 else 4.5
     rows = [(metric, readout) for metric in METRICS for readout in readouts]
 
-    figure = canvas(0.7 + len(sets) * (1.5 + 0.2 * len(events)), 0.5 + 1.45 * len(rows))
+    height = 1.5 if len(events) > 1 else 1.15
+    figure = canvas(0.7 + len(sets) * (1.4 + 0.25 * len(events)), 0.5 + height * len(rows))
     axes = figure.subplots(len(rows), len(sets), squeeze=False, sharex=True, sharey="row")
     for (metric, readout), row in zip(rows, axes, strict=True):
         for name, ax in zip(sets, row, strict=True):
-            _panel(ax, table[(table["readout"] == readout) & (table["set"] == name)], metric)
+            cells = table[(table["readout"] == readout) & (table["set"] == name)]
+            _panel(ax, cells, metric, marker_size)
             if (readout, name) in TRANSFER:
                 ax.set_facecolor(SHADE)
         top = 1 if metric == "ccc" else 0.1
@@ -60,32 +55,38 @@ def scratch(table: pd.DataFrame) -> Sheet:
     return Sheet(figure, keys, notes)
 
 
-def _positions(table: pd.DataFrame, events: list[int], sizes: list[str]) -> pd.Series:
-    """The x of each row's cell: sizes side by side within an N, each control beside its size."""
-    width = 0.8 / len(sizes)
-    size = table["size"].map(sizes.index) - (len(sizes) - 1) / 2
-    x = table["events"].map(events.index) + width * size
-    if table["condition"].nunique() > 1:
-        x += np.where(table["condition"] == "control", 0.22, -0.22) * width
-    return x
+def _placed(table: pd.DataFrame, events: list[int], sizes: list[str]) -> pd.DataFrame:
+    """Within an N, each size and control has a slot. Seeds fan out in it, so none hides another."""
+    cell = table["size"].map(sizes.index) * 2 + (table["condition"] == "control")
+    rank = cell.groupby(table["events"]).rank(method="dense") - 1
+    slots = rank.groupby(table["events"]).transform("max") + 1
+    width = 0.85 / slots.max()
+    x = table["events"].map(events.index) + width * (rank - (slots - 1) / 2)
+    seed = table["seed"].rank(method="dense")
+    fan = (seed - (seed.max() + 1) / 2) / seed.max()
+    return table.assign(x=x, seed_x=x + 0.7 * width * fan)
 
 
-def _panel(ax: Axes, cells: pd.DataFrame, metric: str) -> None:
+def _panel(ax: Axes, cells: pd.DataFrame, metric: str, size: float) -> None:
     ax.grid(axis="y")
     if cells[metric].isna().all():
         marks.say(ax, "not run" if cells.empty else "undefined")
     last = f"{metric}_last"
     for (colour, condition), seeds in cells.groupby(["colour", "condition"]):
         marker, line = CONDITIONS[condition]
-        style = {"color": colour, "markersize": 2.6, "markeredgewidth": 0.6 * (marker == "x")}
-        ax.plot(seeds["x"], seeds[metric], marker, alpha=0.75, gid=f"{metric}:{condition}", **style)
-        means = seeds.groupby("x")[[metric, last]].mean()
-        ax.plot(means[metric], line, color=colour, gid=f"{metric}:{condition}:mean")
-        ax.plot(means[last], "_", color=INK, markersize=4, zorder=4, gid=f"{last}:{condition}")
+        style = {"color": colour, "markersize": size, "mew": size / 4 * (marker == "x")}
+        ax.plot(seeds["seed_x"], seeds[metric], marker, gid=f"{metric}:{condition}", **style)
+        means = seeds.groupby("x")[[metric, last]].mean(skipna=False)
+        ax.plot(means[metric], line, color=colour, alpha=0.6, gid=f"{metric}:{condition}:mean")
+        ax.plot(means[last], "_", color=INK, ms=2.4 * size, zorder=1.9, gid=f"{last}:{condition}")
 
 
 def _undefined(table: pd.DataFrame) -> str:
     seeds = table[table["ccc"].isna()]
     counts = seeds.groupby(["size", "events", "condition"])["seed"].nunique()
     cells = [f"{size}, N={n}, {condition}: {k}" for (size, n, condition), k in counts.items()]
-    return f"Seeds with an undefined CCC, left out of the means: {some(cells)}." if cells else ""
+    return (
+        f"Seeds with an undefined CCC, which leave their cell no mean: {some(cells)}."
+        if cells
+        else ""
+    )

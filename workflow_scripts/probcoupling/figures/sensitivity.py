@@ -34,7 +34,11 @@ PANELS = (
 SMALL = {"order_bias", "internal_spread", "confidence_spread"}
 """Columns whose axes need not reach 1."""
 SAME_UNDER_ALL_RULES = {"ccc_internal_target", "letter_mass", "order_bias", "internal_spread"}
-FLOORS = {"ccc_verbalized_target": "ccc_constant_target"}
+FLOORS = {
+    "ccc_verbalized_target": "ccc_constant_target",
+    "ccc_internal_verbalized": "ccc_constant_internal",
+    "partial": "partial_constant",
+}
 CELL = ["model", "method", "source", "generator"]
 MOST_ROWS = 24
 """With more cells than this, all the cells of a model share its row."""
@@ -43,11 +47,12 @@ MOST_ROWS = 24
 def sensitivity(table: pd.DataFrame) -> Sheet:
     table, names, crowded = _rows(table)
     if crowded:
-        table = table.drop(columns=table.filter(regex="_(lo|hi)$").columns)
+        # Among a model's other markers, no interval or floor could be matched to its own.
+        table = table.drop(columns=table.filter(regex="_(lo|hi)$|constant").columns)
     rules = [rule for rule in RULES if rule in set(table["confidence_rule"])]
     area = 4 if crowded else 10
 
-    height = lanes.panel_height(len(names)) * (1 if len(names) > 8 else 0.85) + 0.55
+    height = max(lanes.panel_height(len(names)), 0.27 * len(names) * (not crowded)) + 0.55
     figure = canvas(label_width(names) + 1.25 * len(PANELS[0]), 2 * height)
     axes = figure.subplots(len(PANELS), len(PANELS[0]))
     for panels, row in zip(PANELS, axes, strict=True):
@@ -66,12 +71,12 @@ def sensitivity(table: pd.DataFrame) -> Sheet:
             ax.set_xlabel(label)
 
     keys = [marks.key(f"Rule: {rule}", *RULES[rule]) for rule in rules]
-    keys += [marks.key("The same under all rules"), marks.constant_floor_key()]
+    keys += [marks.key("The same under all rules"), *[marks.constant_floor_key()] * (not crowded)]
     keys += marks.low_mass_keys(table)
     columns = [column for panels in PANELS for column in panels]
     keys += [lanes.undefined_key()] * bool(table[columns].isna().any(axis=None))
     note = (
-        "One marker per source and method of each model; the table has their intervals."
+        "One marker per source and method of each model; the table has intervals and floors."
         if crowded
         else "Horizontal lines: bootstrap intervals over entities."
     )

@@ -11,6 +11,7 @@ from matplotlib.artist import Artist
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.transforms import blended_transform_factory
 
 from probcoupling.figures.labels import shorten
 from probcoupling.figures.theme import GREY
@@ -28,6 +29,8 @@ class Sheet:
     figure: Figure
     keys: Sequence[Artist] = ()
     notes: Sequence[str] = ()
+    xlabel: str = ""
+    """One label under all the panels."""
 
 
 def canvas(width: float, height: float) -> Figure:
@@ -80,6 +83,10 @@ def lay_out(sheet: Sheet, notes: Sequence[str]) -> Figure:
     """Grow the figure by the measured height of its legend and footnotes, so nothing overlaps."""
     figure = sheet.figure
     above, below = _legend(figure, sheet.keys), _footnotes(figure, [*sheet.notes, *notes])
+    if sheet.xlabel:
+        where = blended_transform_factory(figure.transFigure, figure.dpi_scale_trans)
+        figure.text(0.55, below, sheet.xlabel, transform=where, ha="center", va="bottom", size=7.5)
+        below += 0.14
     panels = figure.get_figheight()
     height = above + panels + below
     figure.set_figheight(height)
@@ -104,7 +111,7 @@ def _legend(figure: Figure, keys: Sequence[Artist]) -> float:
         if box.width <= figure.bbox.width - 2 * MARGIN * figure.dpi or rows == len(keys):
             break
         legend.remove()
-    return box.height / figure.dpi + MARGIN
+    return box.height / figure.dpi + 2 * MARGIN
 
 
 def _footnotes(figure: Figure, notes: Sequence[str]) -> float:

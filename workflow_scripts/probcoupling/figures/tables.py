@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from probcoupling.analysis.csv_file import FORMULA_STARTS
+
 NAMES = ("model", "dataset", "datasets", "source", "sources", "method", "generator")
 
 
@@ -14,5 +16,6 @@ def read_table(path: Path) -> pd.DataFrame:
     )
     for column in table.columns.intersection(NAMES):
         # The quote that keeps a spreadsheet from running a name is no part of the name.
-        table[column] = table[column].str.replace(r"^'(?=[=+\-@\t\r])", "", regex=True)
+        quoted = table[column].str.startswith(tuple(f"'{start}" for start in FORMULA_STARTS))
+        table[column] = table[column].mask(quoted.eq(True), table[column].str[1:])
     return table

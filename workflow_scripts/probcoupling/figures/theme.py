@@ -56,3 +56,5 @@ class Series:
     marker: str
     floor: str | None = None
     """The column that holds the same statistic for a constant confidence."""
+    needs_mass: bool = True
+    """Whether it rests on the letters or the numbers, and so is hollow in a low-mass run."""
