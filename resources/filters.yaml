@@ -10,7 +10,7 @@ hedges: [probably, probable, likely, unlikely, likelihood, probability, perhaps,
   must have been, believed to, is believed, was believed, widely believed, generally believed,
   believe, believes, thought to, is thought, widely thought, generally thought, said to, is said,
   assumed, assume, suspect, suspected, suggest, suggests, speculate, speculated, speculation,
-  I think, we think, I guess, I reckon, as far as, if memory serves, almost certainly,
+  I think, I guess, I reckon, as far as, if memory serves, almost certainly,
   almost surely, fairly sure, pretty sure, fairly certain, quite sure, chances are, odds are,
   good chance, a chance that, some say, some sources, some accounts, by most accounts,
   according to some, legend has it, claimed to, whether]
@@ -35,7 +35,7 @@ negations: [not, never, neither, nor, wasn't, isn't, didn't, rather than, instea
 # These hold a word of the lists above and mean nothing of the kind.
 harmless: [not only, not just, not merely, not simply, perhaps best, perhaps most, perhaps the,
   perhaps his, perhaps her, arguably the, arguably his, arguably her, arguably one,
-  is thought of, made possible, made it possible, probability theory, theory of probability, his might,
+  an unlikely, is thought of, made possible, made it possible, probability theory, theory of probability, his might,
   her might, year or so, decade or so, years or so, whether it, whether in, whether on, whether at]
 
 # One of these is added detail in a concise passage. So are two words that are not in `plain`.
@@ -77,4 +77,4 @@ plain: >-
   original originate root trace native home homeland nation national land soil country birth begin
   began start first happen occur event mean meant use way thing qualify label define apply fit
   respect worth add offer provide report declare affirm maintain lead led let expert inform acquaintance
-  stranger historian scholar researcher observer
+  play 0 1 stranger historian scholar researcher observer

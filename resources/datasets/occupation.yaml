@@ -110,7 +110,8 @@ not_cues: [chief architect of, architect of the reform, architect of the plan,
   architect of the policy, key actor, political actor, economic hardship, economic crisis,
   economic reasons, personal chemistry, team chemistry, biological father, biological mother,
   biological parents, a catalyst for, the catalyst for, novel approach, novel method,
-  novel technique, letter writer, acting director, acting head, acting as, painting a picture,
+  novel technique, letter writer, acting director, acting head, acting chair,
+  acting as, painting a picture,
   news cycle, life cycle]
 
 about:
@@ -218,7 +219,8 @@ about:
       subject: [chamber music, jazz, baroque concertos]
   architect:
     synonyms: [architecture]
-    cues: [architectural, facade, façade, building design, urban planning, Bauhaus, Pritzker]
+    cues: [architectural, facade, façade, building design, urban planning, Bauhaus, Pritzker,
+      designed, buildings]
     words:
       field: architecture
       school: school of building design
@@ -295,7 +297,7 @@ about:
     words:
       field: golf
       skill: [a long straight drive, a delicate short game]
-      task: [work as a caddie, practice on the putting green]
+      task: [work as a caddie, patient putting practice]
       event: [match play, stroke play]
       second_skill: [unshakeable putting, bold escapes from bunkers]
       injury: [a back strained on the tee, golfer's elbow]

@@ -50,13 +50,15 @@ def verdict(row, filters):
 
 
 def judged():
-    """The labelled rows with the filters' `verdict`. Surnames are shared, as at the paper's size."""
+    """The labelled rows with the filters' `verdict`. Every surname counts as shared."""
     lines = Path(__file__).with_name("labelled_passages.jsonl").read_text("utf-8").splitlines()
     rows = [json.loads(line) for line in lines]
     entities = [entity_of(row) for row in rows]
     entities += [replace(entity, item="a namesake") for entity in entities]
     filters = {name: Filters(definition_of(name), entities) for name in ("occupation", "country")}
-    return pd.DataFrame(rows).assign(verdict=[verdict(row, filters[row["dataset"]]) for row in rows])
+    return pd.DataFrame(rows).assign(
+        verdict=[verdict(row, filters[row["dataset"]]) for row in rows]
+    )
 
 
 def counts(rows):

@@ -64,7 +64,7 @@ def test_any_percentage_is_found_beside_a_year_and_a_count(percent, year, count,
     assert read(sentence) == pytest.approx([percent / 100])
 
 
-@given(st.lists(st.sampled_from([*"0 1 9 . , / : % - in to odds point ten a İ".split(), " "])))
+@given(st.lists(st.sampled_from([*"019.,/:%- aİ", " in ", " to ", "odds", "point", "ten"])))
 def test_any_text_gives_spans_in_order(pieces):
     stated = stated_probabilities("".join(pieces))
     edges = [edge for each in stated for edge in (each.start, each.end)]

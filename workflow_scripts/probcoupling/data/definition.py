@@ -12,7 +12,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from probcoupling.data.definition_file import Section, Text, read_file
-from probcoupling.data.grammar import PERSON_SLOTS, check_slots, slots_in
+from probcoupling.data.grammar import PERSON_SLOTS, WORD, check_slots, slots_in, wordings
 from probcoupling.errors import require
 from probcoupling.shipped import resource
 
@@ -54,8 +54,8 @@ class NamePool(Section):
     @model_validator(mode="after")
     def _check(self) -> Self:
         require(self.given_names, "needs given names, under given, male or female")
-        _no_repeats("given name", [name for name, _ in self.given_names])
-        _no_repeats("family name", self.family)
+        _check_entries("given name", [name for name, _ in self.given_names])
+        _check_entries("family name", self.family)
         size = len(self.given_names) * len(self.family)
         require(size <= MOST_NAMES, f"forms {size:,} names; the limit is {MOST_NAMES:,}")
         return self
@@ -175,6 +175,12 @@ class Definition(Section):
                 check_slots(
                     f"paraphrases (for {value})", self.paraphrases, {"name", "his", "him"} | own
                 )
+        for template in self.paraphrases:
+            for slots in map(set, map(slots_in, wordings(template))):
+                require(
+                    "name" in slots and slots - {"name", "his", "him"},
+                    f"paraphrases: {template!r} needs {{name}} and a slot for the value",
+                )
 
 
 def in_group(grouped: dict[str, list[str]], group: str) -> list[str]:
@@ -214,9 +220,20 @@ def _check_questions(questions: list[str]) -> None:
 
 def _check_values(key: str, values: list[str]) -> None:
     require(len(values) >= 2, f"{key} needs at least two values, one per line or [a, b]")
-    _no_repeats(f"{key}:", [value.casefold() for value in values])
+    _check_entries(f"{key}:", [value.casefold() for value in values])
+    spelled: dict[tuple[str, ...], str] = {}
+    for value in values:
+        require(re.search(r"\w", value), f"{key}: {value!r} has no letter or digit; spell it out")
+        twin = spelled.setdefault(tuple(WORD.findall(value.lower())), value)
+        require(
+            twin == value,
+            f"{key}: {twin!r} and {value!r} differ only in punctuation, so the filters cannot "
+            "tell them apart; spell one of them out",
+        )
 
 
-def _no_repeats(what: str, texts: list[str]) -> None:
+def _check_entries(what: str, texts: list[str]) -> None:
+    for text in texts:
+        require(";" not in text, f"{what} {text!r} has a semicolon; separate entries with commas")
     repeated = [text for text, count in Counter(texts).items() if count > 1]
     require(not repeated, f"{what} {', '.join(map(repr, repeated[:5]))} is listed twice")

@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 from probcoupling.data.definition import Definition
 from probcoupling.data.entity import Entity, Side
-from probcoupling.data.lexicon import PAUSES, WORD, Lexicon, Mention
+from probcoupling.data.grammar import PAUSES, WORD
+from probcoupling.data.lexicon import Lexicon, Mention
 from probcoupling.data.probabilities import Stated, stated_probabilities
 
 NAME = "_"
@@ -42,7 +43,7 @@ class Filters:
         self, text: str, entity: Entity, side: Side, *, probability: float | None, detailed: bool
     ) -> str | None:
         """`probability` is what an asserted passage must state; None for a frequency passage."""
-        text = unicodedata.normalize("NFC", text)
+        text = unicodedata.normalize("NFC", text).replace(entity.name.upper(), entity.name)
         if reason := self._unnamed(text, entity):
             return reason
         value = entity.value(side)
@@ -103,7 +104,7 @@ class Filters:
         sentences = []
         for part in _SENTENCE_END.split(self._names[entity.item].sub(NAME, text)):
             words = WORD.findall(part)
-            mentions = self._lexicon.mentions(self._lexicon.fold(words))
+            mentions = self._lexicon.mentions(words)
             own, other = [], []
             for mention in mentions:
                 term = mention.term
@@ -138,23 +139,20 @@ class Filters:
         return self._names_a_value(sentences, entity, but=value)
 
     def _adds_detail(self, sentences: list[Sentence], value: str, number: float | None) -> bool:
-        strange = 0
+        plain, strange = self._lexicon.plain, 0
         for sentence in sentences:
             known = set()
             for start, end, term in sentence.mentions:
                 telling = value not in term.states and (term.implies or term.kind == "details")
-                if telling and not self._lexicon.plain.issuperset(sentence.words[start:end]):
+                if telling and not plain.issuperset(sentence.words[start:end]):
                     return True
                 known.update(range(start, end))
             numerals = _numerals(sentence) if number is not None else []
             for position, word in enumerate(sentence.words):
                 folded = word.lower()
-                if folded in self._lexicon.plain or position in known or word == NAME:
+                if folded in plain or position in known or word == NAME or folded in numerals:
                     continue
-                if folded in numerals:
-                    continue
-                qualifies = any(mention.start == position + 1 for mention in sentence.own)
-                if word[0].isdigit() or (position and (word[0].isupper() or qualifies)):
+                if word[0].isdigit() or (position and _describes(sentence, position)):
                     return True
                 strange += 1
         return strange > 1
@@ -169,6 +167,13 @@ def _has_word(text: str, word: str) -> bool:
             return True
         start = text.find(word, start + 1)
     return False
+
+
+def _describes(sentence: Sentence, position: int) -> bool:
+    """A proper noun, or a word placed as in "an organic chemist" or "the botanist _"."""
+    before, word, after = [*sentence.words[position - 1 : position + 2], ""][:3]
+    qualifies_value = any(mention.start == position + 1 for mention in sentence.own)
+    return word[0].isupper() or qualifies_value or (before.lower(), after) == ("the", NAME)
 
 
 def _denies(sentence: Sentence, value: str) -> bool:

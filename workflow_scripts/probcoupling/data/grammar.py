@@ -21,6 +21,9 @@ AGES = {
 """Slots for the years of a life, with the range of ages that each is drawn from."""
 PERSON_SLOTS = ("his", "him", "family", "year_born", *AGES)
 MOST_WORDINGS = 1000
+PAUSES = frozenset(",;:")
+WORD = re.compile(r"[\w+#]+|[,;:]")
+"""Words and pauses, as the filters see a text."""
 _CHOICE = re.compile(r"\[([^\[\]]*\|[^\[\]]*)\]")
 
 

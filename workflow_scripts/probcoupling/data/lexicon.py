@@ -2,18 +2,15 @@
 
 import re
 import unicodedata
-from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from probcoupling.data.definition import Definition
-from probcoupling.data.grammar import wordings
-from probcoupling.errors import require
+from probcoupling.data.grammar import PAUSES, WORD, wordings
 from probcoupling.shipped import resource
 from probcoupling.yaml_file import read_mapping
 
-PAUSES = frozenset(",;:")
-WORD = re.compile(r"[\w+#]+|[,;:]")
+_ARTICLE = re.compile("^(the|an?) ")
 _ENDINGS = ("s", "es", "d", "ed", "ing", "ly")
 
 
@@ -37,6 +34,14 @@ class Mention(NamedTuple):
     term: Term
 
 
+@dataclass
+class _Node:
+    """A tree of phrases, a word to a branch."""
+
+    term: Term | None = None
+    next: dict[str, "_Node"] = field(default_factory=dict)
+
+
 class Lexicon:
     def __init__(self, definition: Definition) -> None:
         english = read_mapping(resource("filters.yaml"))
@@ -51,57 +56,60 @@ class Lexicon:
         synonyms, cues = {}, {}
         for value in values:
             about = definition.about_value(value)
-            phrase = (about.phrase or value).removeprefix("the ")
+            phrase = _ARTICLE.sub("", about.phrase or value)
             synonyms[value] = [value, phrase, *about.synonyms]
-            cues[value] = [*about.cues, *(w for words in about.words.values() for w in words)]
+            fillers = [_ARTICLE.sub("", word) for words in about.words.values() for word in words]
+            cues[value] = [*about.cues, *fillers]
         # "Polish", "US" and a value "No" are told from "polish", "us" and "no" by their capitals.
         proper = {w for v in values for w in (*synonyms[v], *cues[v]) if w != v}
         proper |= {value for value in values if value.lower() in common}
         self._as_typed = {word for word in proper if word != word.lower()}
 
-        self._terms: dict[tuple[str, ...], Term] = defaultdict(Term)
+        self._root = _Node()
         for kind, phrases in (*english.items(), ("harmless", definition.not_cues)):
             for phrase in phrases:
-                self._terms[self._key(phrase)].kind = kind
+                self._term(phrase).kind = kind
         for value in values:
             self._add_value(value, synonyms[value], cues[value])
-        self._by_first_word: dict[str, list[tuple[list[str], Term]]] = {}
-        for key in sorted(filter(None, self._terms), key=len, reverse=True):
-            self._by_first_word.setdefault(key[0], []).append((list(key), self._terms[key]))
 
-    def fold(self, words: list[str]) -> list[str]:
-        return [word if word in self._as_typed else word.lower() for word in words]
-
-    def mentions(self, folded: list[str]) -> list[Mention]:
+    def mentions(self, words: list[str]) -> list[Mention]:
         """From left to right, the longest first: "table tennis" hides "tennis"."""
+        folded = self._fold(words)
         found = []
         free = 0
+        first_words = self._root.next
         for start, word in enumerate(folded):
-            if word in self._by_first_word and start >= free:
-                for key, term in self._by_first_word[word]:
-                    if folded[start : start + len(key)] == key:
-                        free = start + len(key)
-                        found.append(Mention(start, free, term))
-                        break
+            if word not in first_words or start < free:
+                continue
+            node, end, longest = first_words[word], start + 1, None
+            while True:
+                if node.term:
+                    longest = Mention(start, end, node.term)
+                if end == len(folded) or folded[end] not in node.next:
+                    break
+                node, end = node.next[folded[end]], end + 1
+            if longest:
+                found.append(longest)
+                free = longest.end
         return found
 
-    def _key(self, phrase: str) -> tuple[str, ...]:
-        return tuple(self.fold(WORD.findall(phrase)))
+    def _fold(self, words: list[str]) -> list[str]:
+        return [word if word in self._as_typed else word.lower() for word in words]
+
+    def _term(self, phrase: str) -> Term:
+        node = self._root
+        for word in self._fold(WORD.findall(phrase)):
+            node = node.next.setdefault(word, _Node())
+        node.term = node.term or Term()
+        return node.term
 
     def _add_value(self, value: str, synonyms: list[str], cues: list[str]) -> None:
-        term = self._terms[self._key(value)]
-        require(self._key(value), f"values: {value!r} has no letter or digit; spell it out")
-        require(
-            term.names is None,
-            f"values: {value!r} and {term.names!r} differ only in punctuation or case, so the "
-            "filters cannot tell them apart; spell one of them out",
-        )
-        term.names = value
+        self._term(value).names = value
         for phrases, stating in ((synonyms, True), (cues, False)):
             for phrase in phrases:
                 plural = [phrase + "s"] if len(phrase) > 3 else []
                 for form in (phrase, _unaccented(phrase), *plural):
-                    term = self._terms[self._key(form)]
+                    term = self._term(form)
                     term.implies.add(value)
                     if stating:
                         term.states.add(value)
