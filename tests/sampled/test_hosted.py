@@ -8,10 +8,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from probcoupling.data.contexts import draw_contexts
 
 from probcoupling.analysis.runs import Run
 from probcoupling.analysis.settings import Analysis
+from probcoupling.data.contexts import draw_contexts
 from probcoupling.data.name_check import NameCheck
 from probcoupling.data.settings import Corpus
 from probcoupling.errors import InputError
