@@ -1,7 +1,7 @@
 """Training on a GPU against float32 on the CPU: `python -m benchmarks.training_agreement`.
 
 Prints the error that bfloat16 brings, beside the Trainer's own, and fails if a path that only a
-GPU takes (CUDA graphs, split passes in a graph, sharding over NCCL) departs from the plain one.
+GPU takes (CUDA graphs, split passes, running out of memory, NCCL) departs from the plain one.
 Without a GPU it runs all the same, and every error is float32's.
 """
 
@@ -17,6 +17,7 @@ import torch
 from benchmarks.models import build_model, model_names
 from benchmarks.training_data import template_batches
 from benchmarks.training_peer import trainer_step, with_peft
+from probcoupling.lm.cuda_graphs import TORCH_SHARE
 from probcoupling.lm.learner import Learner
 from probcoupling.lm.lora import in_peft_format
 from probcoupling.lm.models import pick_device, pick_dtype
@@ -108,6 +109,27 @@ def check_run(family, recipe, sharded):
     return worst < 0.03 and all(error < bound for error in errors.values())
 
 
+def check_short_memory(name):
+    """Another program takes most of the GPU once the size of a pass has been estimated."""
+    batches, losses, limits = template_batches("frequency-detailed", 12), [], []
+    for crowded in (False, True):
+        model = build_model(name)
+        trainable(model, Lora())
+        learner = Learner(model, Lora(), Workers())
+        room = TORCH_SHARE * torch.cuda.mem_get_info()[1] - torch.cuda.memory_reserved() - 2e9
+        ballast = torch.empty(int(room) * crowded, dtype=torch.uint8, device="cuda")
+        losses.append(torch.stack([learner.update(batch, 1e-3) for batch in batches]))
+        limits.append(learner.limit)
+        del model, learner, ballast
+        gc.collect()
+    error = (losses[0] - losses[1]).abs().max().item()
+    print(
+        f"short of memory, {name}: passes of {limits[1]} tokens; the loss fell from "
+        f"{losses[0][0]:.2f} to {losses[0][-1]:.2f}, off by at most {error:.1e}"
+    )
+    return limits[1] < limits[0] and error < 0.03
+
+
 def main():
     jobs = [(family, method(**RUN)) for family in FAMILIES for method in (Lora, Full)]
     passed = [check_step(f, small_model(f), recipe, random_passages(16)) for f, recipe in jobs]
@@ -120,6 +142,9 @@ def main():
             weight.data = weight.data.bfloat16().float()
         passed.append(check_step(name, model, recipe, batch))
         gc.collect()
+    if torch.cuda.is_available():
+        passed.append(check_short_memory(name))
+        torch.cuda.empty_cache()
 
     with tempfile.TemporaryDirectory() as folder:
         path, count = Path(folder) / "sharded.pt", max(torch.cuda.device_count(), 1)

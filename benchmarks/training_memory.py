@@ -11,6 +11,7 @@ from transformers import AutoModelForCausalLM, Qwen3Config
 
 from benchmarks.measure import timed
 from benchmarks.training_data import template_batches
+from probcoupling.errors import InputError
 from probcoupling.lm.learner import Learner
 from probcoupling.lm.lora import add_adapters
 from probcoupling.lm.packing import count_targets
@@ -41,13 +42,15 @@ def measure(recipe, size):
     if isinstance(recipe, Lora):
         add_adapters(model, recipe, seed=0)
     learner = Learner(model, recipe, Workers())
-    batches = template_batches("frequency-detailed", 8)
+    batches = template_batches("frequency-detailed", 20)
     for batch in batches[:1] + batches:
         learner.update(batch, recipe.learning_rate)
-    learner.validation_loss([passage for batch in batches for passage in batch])
     seconds, _ = timed(lambda: [learner.update(batch, recipe.learning_rate) for batch in batches])
+    learner.validation_loss([passage for batch in batches for passage in batch])
+    learner.update(batches[0], recipe.learning_rate)
     print(
-        f"{type(recipe).__name__} {size}: {torch.cuda.max_memory_reserved() / 1e9:.1f} GB reserved, "
+        f"{type(recipe).__name__} {size}: {torch.cuda.max_memory_allocated() / 1e9:.1f} GB used, "
+        f"{torch.cuda.max_memory_reserved() / 1e9:.1f} GB reserved, "
         f"{sum(map(count_targets, batches)) / seconds:,.0f} tokens/s, "
         f"{len(learner.packs(batches[0], 1))} pass(es) of at most {learner.limit} tokens",
         flush=True,
@@ -60,8 +63,8 @@ if __name__ == "__main__":
     for case in CASES:
         try:
             measure(*case)
-        except torch.OutOfMemoryError:
-            print(f"{type(case[0]).__name__} {case[1]}: does not fit this GPU")
+        except (torch.OutOfMemoryError, InputError) as error:
+            print(f"{type(case[0]).__name__} {case[1]} does not fit: {error}")
         gc.collect()
         torch.cuda.empty_cache()
         torch.cuda.reset_peak_memory_stats()

@@ -10,20 +10,24 @@ from probcoupling.lm.fine_tune import FineTune, fine_tune
 from probcoupling.lm.models import Lock
 from probcoupling.lm.tiny import tiny_model, tiny_tokenizer
 
-NAMES = ("Ilse Marwick", "Tomas Quill", "Oda Brenn")
+NAMES = {"Ilse Marwick": "person-0", "Tomas Quill": "person-1", "Oda Brenn": "person-2"}
 
 
 def write_job(folder, recipe, family="qwen3", **shape):
     """Validation says other things than training, so that a high rate overfits early."""
     rows = [
-        {"item": name, "split": "train", "text": f"{name} {verb} {job}."}
+        {"item": NAMES[name], "split": "train", "text": f"{name} {verb} {job}."}
         for name in NAMES
         for verb in ("was", "worked as", "is known as")
         for job in ("a poet", "an actor", "a judge")
     ]
     unseen = "CDEFGHJKLNPRSUVWXYZ#$%&*+<=>@"
-    rows += [{"item": name, "split": "validation", "text": name[0] + unseen} for name in NAMES]
-    pd.DataFrame(rows).to_parquet(folder / "training_set.parquet")
+    rows += [
+        {"item": NAMES[name], "split": "validation", "text": name[0] + unseen} for name in NAMES
+    ]
+    pd.DataFrame(rows).assign(side="a", asserted=False, stated=0.5).to_parquet(
+        folder / "training_set.parquet"
+    )
     tiny_model(family, **shape).save_pretrained(folder / "model")
     tiny_tokenizer(family).save_pretrained(folder / "model")
     lock = Lock(model_id=str(folder / "model"), revision="none", chat=True)

@@ -72,6 +72,32 @@ def test_a_bfloat16_model_gets_float32_adapters_whose_filling_stays_zero():
         assert not by_rank[14:].any()
 
 
+def short_of_memory(room):
+    """A learner whose passes fail above `room` tokens, once they have left gradients behind."""
+    learner = Learner(tiny_model("qwen2"), Full(), Workers())
+    backward = learner.backward
+
+    def backward_or_fail(packs):
+        loss = backward(packs)
+        if any(len(one.tokens) > room for one in packs):
+            raise torch.OutOfMemoryError
+        return loss
+
+    learner.backward = backward_or_fail
+    return learner
+
+
+def test_a_step_that_runs_out_of_memory_is_taken_again_in_smaller_passes():
+    roomy, cramped = short_of_memory(1000), short_of_memory(100)
+    for seed in range(2):
+        batch = random_passages(40, seed)
+        torch.testing.assert_close(cramped.update(batch, 1e-3), roomy.update(batch, 1e-3))
+    assert cramped.limit < 200 < roomy.limit
+    torch.testing.assert_close(cramped.local_state(), roomy.local_state(), rtol=1e-3, atol=1e-5)
+    with pytest.raises(InputError, match="too little memory"):
+        short_of_memory(1).update(batch, 1e-3)
+
+
 def test_a_loss_that_is_not_finite_fails_the_job_and_leaves_nothing(tmp_path, monkeypatch):
     monkeypatch.setattr("probcoupling.lm.checkpoints.Checkpoints.due", lambda self: True)
     job = write_job(tmp_path, Lora())

@@ -1,15 +1,17 @@
 """One update of B.5's recipe, as the Hugging Face Trainer makes it, and the validation loss."""
 
+import gc
 import math
 from collections.abc import Sequence
 
 import torch
 from transformers import PreTrainedModel
 
-from probcoupling.lm.cuda_graphs import GraphedStep, Step
+from probcoupling.errors import require
+from probcoupling.lm.cuda_graphs import GraphedStep
 from probcoupling.lm.packed_model import PackedModel
 from probcoupling.lm.packing import Pack, count_targets, deal, pack
-from probcoupling.lm.pass_size import tokens_per_pass
+from probcoupling.lm.pass_size import SMALLEST_PASS, tokens_per_pass
 from probcoupling.lm.passages import Passage
 from probcoupling.lm.recipe import Recipe
 from probcoupling.lm.workers import Workers, local_part
@@ -38,7 +40,7 @@ class Learner:
         self.optimizer = _adamw(list(self.weights.values()), recipe, self.device, graphs)
         trained = sum(local_part(weight).numel() for weight in self.weights.values())
         self.limit = min(workers.gather(tokens_per_pass(model.config, self.device, trained)))
-        self._step: Step = GraphedStep(self._update, self.device) if graphs else self._update
+        self.graphed = GraphedStep(self._update, self.device) if graphs else None
 
     def update(self, batch: Sequence[Passage], rate: float) -> torch.Tensor:
         """Take one step. Returns this worker's share of the loss, without waiting for it."""
@@ -47,7 +49,31 @@ class Learner:
                 group["lr"].fill_(rate)
             else:
                 group["lr"] = rate
-        return self._step(self.packs(batch, count_targets(batch)))
+        step, total = self.graphed or self._update, count_targets(batch)
+        while True:
+            try:
+                return step(self.packs(batch, total))
+            except torch.OutOfMemoryError:
+                if self.workers.sharded:  # the others are waiting in the middle of this step
+                    raise
+            self._make_room(total)
+
+    def _make_room(self, tokens: int) -> None:
+        """Recover from a step that ran out of memory, which is always before it moves a weight.
+
+        Graphs of many sizes leave their memory in pieces, so they go first. If there were none,
+        the estimate of what fits was too high.
+        """
+        self.optimizer.zero_grad()
+        if not (self.graphed and self.graphed.forget()):
+            require(
+                self.limit > SMALLEST_PASS,
+                "the GPU has too little memory to train this model; give the job more or larger "
+                "GPUs, or choose LoRA or a smaller model",
+            )
+            self.limit = max(SMALLEST_PASS, min(self.limit, tokens) * 3 // 4)
+        gc.collect()
+        torch.cuda.empty_cache()
 
     def packs(self, batch: Sequence[Passage], total: int) -> list[Pack]:
         """This worker's passes over `batch`: one, unless memory requires more."""
@@ -73,6 +99,8 @@ class Learner:
     @torch.no_grad()
     def validation_loss(self, passages: Sequence[Passage]) -> float:
         """The mean loss per token. Sorting brings together passages that share their start."""
+        if self.graphed:
+            self.graphed.forget()
         ordered, total = sorted(map(tuple, passages)), count_targets(passages)
         losses = [
             self.model(one.to(self.device))

@@ -57,7 +57,7 @@ def pack(passages: Sequence[Passage], total: int) -> Pack:
     grid = np.zeros(shape, dtype=np.int64)
     targets = np.full(shape, NO_TARGET, dtype=np.int64)
     known: dict[tuple[int, int], int] = {}
-    entries = []
+    entries: list[tuple[int, int, int]] = []
     for row, passage in enumerate(passages):
         path, last = [], -1
         for position, token in enumerate(passage[:-1]):

@@ -4,6 +4,7 @@ import os
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any, TypeVar
 
 import torch
@@ -83,10 +84,17 @@ def _worker(
     os.environ.update({name: str(value) for name, value in place.items()})
     os.environ["OMP_NUM_THREADS"] = str(threads)
     torch.set_num_threads(threads)
-    if torch.cuda.is_available():
-        torch.cuda.set_device(rank)
-    backend = "nccl" if torch.cuda.is_available() else "gloo"
-    distributed.init_process_group(backend, init_method=meeting, rank=rank, world_size=count)
+    gpu = torch.device("cuda", rank) if torch.cuda.is_available() else None
+    if gpu:
+        torch.cuda.set_device(gpu)
+    distributed.init_process_group(
+        "nccl" if gpu else "gloo",
+        init_method=meeting,
+        rank=rank,
+        world_size=count,
+        device_id=gpu,
+        timeout=timedelta(hours=2),  # the others wait while one writes tens of gigabytes
+    )
     work(Workers(rank=rank, count=count, sharded=True))
     distributed.barrier()
     distributed.destroy_process_group()
