@@ -67,6 +67,18 @@ def test_power(count):
     assert rejections("noise correlation 0.3", ONE, World(coupling=0.3), count) >= 0.9
 
 
+@sizes(40)
+def test_seed_differences_are_not_fooled_by_difficulty(count):
+    analysis = Analysis(bootstrap=20, permutations=199)
+    table = simulate("fig5", *LOOK_ALIKES["shared difficulty"], count, analysis)
+    plain, seeds = ((table[name] <= 0.05).mean() for name in ("coupling_p", "seed_difference_p"))
+    print(
+        f"\nshared difficulty: coupling test {plain:.1%}, seed differences {seeds:.1%} of {count}"
+    )
+    assert plain > 0.9 and table.seed_difference_p.notna().all()
+    assert seeds <= (0.075 if count == 1000 else 0.15)
+
+
 @sizes(10, 300)
 @pytest.mark.parametrize("name", LOOK_ALIKES)
 def test_look_alikes_are_never_supported(name, count):

@@ -19,7 +19,12 @@ from probcoupling.analysis.estimates import (
     undefined,
 )
 from probcoupling.analysis.measures import CORRELATION, bootstrap
-from probcoupling.analysis.resampling import bootstrap_weights, permuted_moments, resampled_moments
+from probcoupling.analysis.resampling import (
+    bootstrap_weights,
+    permuted_moments,
+    permuted_t,
+    resampled_moments,
+)
 from probcoupling.analysis.settings import Analysis
 from probcoupling.analysis.statistics import Moments, ccc, mae, partial, pearson
 from probcoupling.errors import InputError
@@ -133,6 +138,19 @@ def test_permutation_p_matches_scipys_exact_test():
     exact = stats.permutation_test(
         (x,), lambda v: v @ y, permutation_type="pairings", alternative="greater"
     )
+    assert p_value(Estimate(ours)).value == pytest.approx(exact.pvalue, abs=0.006)
+
+
+def test_the_studentised_test_matches_scipys_exact_test():
+    x, y = (values - values.mean() for values in related(3, n=7)[:2])
+    ours = permuted_t(x, y, np.zeros(7), 40_000, np.random.default_rng(0))
+    exact = stats.permutation_test(
+        (x,),
+        lambda v: v @ y / np.linalg.norm(v * y),
+        permutation_type="pairings",
+        alternative="greater",
+    )
+    assert ours[0] == pytest.approx(exact.statistic)
     assert p_value(Estimate(ours)).value == pytest.approx(exact.pvalue, abs=0.006)
 
 

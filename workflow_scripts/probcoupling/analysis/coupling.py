@@ -14,7 +14,7 @@ import numpy as np
 from probcoupling.analysis.cells import Sample, grouped, over_cell
 from probcoupling.analysis.estimates import Estimate, average, p_value, simes, undefined
 from probcoupling.analysis.measures import Measure, bootstrap, evaluate
-from probcoupling.analysis.resampling import permuted_moments
+from probcoupling.analysis.resampling import permuted_moments, permuted_t
 from probcoupling.analysis.settings import Analysis
 from probcoupling.analysis.statistics import Array, Moments
 from probcoupling.data.sources import asserted_share
@@ -68,6 +68,15 @@ class Comparison:
 
         return self._explained(evaluate(vars(self), CORRELATION, moments))
 
+    def studentised(self, analysis: Analysis, *names: str) -> Estimate:
+        """As `permuted`, for differences: an easy entity's are large in both readouts."""
+        kept, rng = self.informative, stream(analysis.seed, *names)
+        observed = self.r(np.ones((len(kept), 1)))
+        if not observed.defined:
+            return observed
+        c, chosen, strata = self.confidence[kept], self.chosen[kept], self.strata[kept]
+        return Estimate(permuted_t(c, chosen, strata, analysis.permutations, rng))
+
 
 def strata_of(*columns: Array) -> Array:
     """A number for each combination of values. NaN is a value of its own."""
@@ -111,13 +120,10 @@ def coupling_r(samples: Sequence[Sample], compared: Sequence[Comparison]) -> Est
 
 
 def permute(
-    samples: Sequence[Sample],
-    compared: Sequence[Comparison],
-    analysis: Analysis,
-    purpose: str = "coupling",
+    samples: Sequence[Sample], compared: Sequence[Comparison], analysis: Analysis
 ) -> list[Estimate]:
     return [
-        comparison.permuted(analysis, sample.run.key, sample.attribute, purpose)
+        comparison.permuted(analysis, sample.run.key, sample.attribute, "coupling")
         for sample, comparison in zip(samples, compared, strict=True)
     ]
 
@@ -160,5 +166,9 @@ def seed_difference_test(samples: Sequence[Sample], analysis: Analysis) -> dict[
     else:
         firsts, compared = [one for one, _ in pairs], [_difference(*pair) for pair in pairs]
         r = coupling_r(firsts, compared)
-        p = coupling_p(firsts, permute(firsts, compared, analysis, "seed difference"))
+        draws = [
+            difference.studentised(analysis, first.run.key, "seed difference")
+            for first, difference in zip(firsts, compared, strict=True)
+        ]
+        p = coupling_p(firsts, draws)
     return {"seed_difference_r": r, "seed_difference_p": p}

@@ -144,5 +144,10 @@ def lay_out(rows: pa.Table, rules: Sequence[Rule]) -> Prompts:
         )
         confidences[rule] = _grid(c_and_mass, (*index, unit[chosen]), (2, 2, wordings, units))
     return Prompts(
-        about, *map(letters, ("letter", "letter-redrawn", "completion")), asked, confidences
+        about,
+        letters("letter"),
+        letters("letter-redrawn"),
+        letters("completion"),
+        asked,
+        confidences,
     )

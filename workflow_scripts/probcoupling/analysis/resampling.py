@@ -1,9 +1,9 @@
 """Moments under the bootstrap and under permutations. Draw 0 is always the data as observed."""
 
-from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from probcoupling.analysis.statistics import Array, Moments, divide
 from probcoupling.errors import require
@@ -31,9 +31,9 @@ def bootstrap_weights(dataset: str, entities: int, resamples: int, seed: int) ->
     return weights
 
 
-def resampled_moments(variables: Sequence[Array], weights: Array) -> Moments:
+def resampled_moments(variables: ArrayLike, weights: Array) -> Moments:
     """All resamples' moments in one matrix product. Entities with a NaN weigh nothing."""
-    values = np.array(variables)
+    values = np.asarray(variables)
     complete = ~np.isnan(values).any(axis=0)
     centre = values[:, complete].mean(axis=1, keepdims=True)
     terms = np.vstack([complete, np.where(complete, values - centre, 0)])
@@ -45,20 +45,42 @@ def resampled_moments(variables: Sequence[Array], weights: Array) -> Moments:
     return Moments(mean + centre, raw[1:, 1:] - mean[:, None] * mean)
 
 
+def _permuted_sums(
+    x: Array, y: Array, strata: Array, permutations: int, rng: np.random.Generator, powers: int
+) -> Array:
+    """The sum of x y and, with two `powers`, of (x y)^2, as x is shuffled within strata."""
+    sums = np.zeros((powers, permutations + 1))
+    sums[:, 0] = [x**power @ y**power for power in range(1, powers + 1)]
+    by_stratum = np.argsort(strata, kind="stable")
+    for members in np.split(by_stratum, np.flatnonzero(np.diff(strata[by_stratum])) + 1):
+        step = max(1, BATCH // len(members))
+        for start in range(1, permutations + 1, step):
+            batch = sums[:, start : start + step]
+            copies = np.tile(x[members], (batch.shape[1], 1))
+            batch[0] += rng.permuted(copies, axis=1, out=copies) @ y[members]
+            if powers == 2:
+                batch[1] += copies**2 @ y[members] ** 2
+    return sums
+
+
 def permuted_moments(
     x: Array, y: Array, strata: Array, permutations: int, rng: np.random.Generator
 ) -> Moments:
     """The moments with x shuffled within strata. Shuffling moves the covariance alone."""
     observed = Moments.of(x, y)
-    x, y = x - x.mean(), y - y.mean()
-    products = np.zeros(permutations)
-    by_stratum = np.argsort(strata, kind="stable")
-    for members in np.split(by_stratum, np.flatnonzero(np.diff(strata[by_stratum])) + 1):
-        step = max(1, BATCH // len(members))
-        for start in range(0, permutations, step):
-            batch = products[start : start + step]
-            copies = np.tile(x[members], (len(batch), 1))
-            batch += rng.permuted(copies, axis=1, out=copies) @ y[members]
+    (products,) = _permuted_sums(x - x.mean(), y - y.mean(), strata, permutations, rng, powers=1)
     cov = np.repeat(observed.cov[..., None], permutations + 1, axis=-1)
-    cov[0, 1, 1:] = cov[1, 0, 1:] = products / len(x)
+    cov[0, 1] = cov[1, 0] = products / len(x)
     return Moments(observed.mean[:, None], cov)
+
+
+def permuted_t(
+    x: Array, y: Array, strata: Array, permutations: int, rng: np.random.Generator
+) -> Array:
+    """The covariance of centred x and y over its standard error, with x shuffled within strata.
+
+    A test on the plain correlation rejects too often where x and y are unrelated in sign but are
+    large for the same entities. This one does not.
+    """
+    products, squares = _permuted_sums(x, y, strata, permutations, rng, powers=2)
+    return products / np.sqrt(squares.clip(min=np.finfo(float).tiny))

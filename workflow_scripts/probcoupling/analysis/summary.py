@@ -85,7 +85,7 @@ def summarise(
     alignment: list[Row] = []
     sensitivity: list[Row] = []
     evidence = []
-    for cell in tqdm(cells.cells_of(runs), "summary", delay=5):
+    for cell in tqdm(cells.cells_of(runs), "summary", delay=5, mininterval=5):
         items = cells.read_items(cell, read, analysis, RULES)
         for run in cell:
             on_items(_items_table(run, items[chosen][run]))

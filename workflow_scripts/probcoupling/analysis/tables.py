@@ -134,7 +134,7 @@ TABLES = {
 
 def as_table(rows: Sequence[Row], columns: Sequence[str]) -> pd.DataFrame:
     """The rows in fixed columns, each `_q` filled in from its `_p` over the whole table."""
-    table = pd.DataFrame(rows, columns=columns)
+    table = pd.DataFrame(rows, columns=list(columns))
     for test in ("pearson", "coupling", "seed_difference", "leakage"):
         if f"{test}_q" in columns:
             table[f"{test}_q"] = benjamini_hochberg(table[f"{test}_p"])
@@ -146,7 +146,8 @@ def figure_table(name: str, runs: Sequence[Run], read: Reader, analysis: Analysi
     table, floors = TABLES[name], NullFloors(runs, read, analysis)
     shown = [run for run in runs if table.untouched or not run.untouched]
     rows = []
-    for cell in tqdm(cells.cells_of(shown, by_dataset="dataset" in table.keys), name, delay=5):
+    by_dataset = "dataset" in table.keys
+    for cell in tqdm(cells.cells_of(shown, by_dataset=by_dataset), name, delay=5, mininterval=5):
         if samples := cells.load(cell, read, analysis, unrelated=table.unrelated):
             shared = cells.describe(samples, analysis)
             for keys, estimates in table.parts(samples, analysis, floors):
