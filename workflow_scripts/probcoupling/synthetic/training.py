@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -13,6 +12,7 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
+from probcoupling.cache.atomic import replacing
 from probcoupling.errors import require
 from probcoupling.synthetic.model import parameter_count
 from probcoupling.synthetic.readouts import read_events
@@ -38,9 +38,8 @@ def train_cell(
 ) -> Iterator[tuple[Run, dict[str, np.ndarray]]]:
     """Yield each run with its readout columns, of shape (checkpoints, events), and its `loss`.
 
-    Progress is kept in the folder `saves`, and a later call with the same arguments goes on from it.
+    Progress is kept in the folder `saves`. A later call with the same arguments goes on from it.
     """
-    saves.mkdir(parents=True, exist_ok=True)
     for members in stacks_of(cell, runs, device):
         name = hashlib.sha256(repr((cell, members, schedule)).encode()).hexdigest()[:16]
         readings = _train_stack(cell, members, schedule, device, saves / f"{name}.pt")
@@ -87,17 +86,14 @@ def _require_finite(stack: Stack, values: Tensor, what: str) -> None:
     """Stop unless all `values`, whose last dimension is the runs, are finite."""
     finite = values.isfinite().reshape(-1, len(stack.runs)).all(0).tolist()
     broken = [run for run, fine in zip(stack.runs, finite, strict=True) if not fine]
+    names = ", ".join(f"seed {run.seed} at rate {run.rate:g}" for run in broken)
     require(
         not broken,
-        f"rates: the {what} of size {stack.cell.size}, N={stack.cell.events} was not finite by step "
-        f"{int(stack.step)} for {', '.join(f'seed {r.seed} at rate {r.rate:g}' for r in broken)}. "
-        "Use a lower rate.",
+        f"rates: the {what} of size {stack.cell.size}, N={stack.cell.events} was not finite by "
+        f"step {int(stack.step)} for {names}. Use a lower rate.",
     )
 
 
 def _save(contents: dict[str, Any], path: Path) -> None:
-    """Replace `path` atomically, so that neither a kill nor a twin job leaves half a file."""
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        partial = Path(folder) / path.name
-        torch.save(contents, partial)
-        partial.replace(path)
+    with replacing(path) as draft:
+        torch.save(contents, draft)
