@@ -41,7 +41,6 @@ def tokenizer_texts():
 
 def generate(folder):
     from probcoupling.data.contexts import draw_contexts
-
     from probcoupling.data.name_check import NameCheck
     from probcoupling.data.settings import Corpus
     from probcoupling.shipped import resource

@@ -1,12 +1,13 @@
 """Readouts beside lm-eval's Hugging Face backend: `python -m benchmarks.readouts [case|model ...]`.
 
-Our side is a job's default readout from the probes on: rendering, tokenising, scoring and the rows.
-The peer is handed our finished prompts, and makes one forward pass for each (two for a completion).
-It reads the letters, the continuations, and one digit of each confidence; asking it for all digits
-and for the start of the number would slow it further. `max_difference` is in probability.
+The work is the paper's letter and confidence prompts on all four attributes. Our time runs from the
+probes to the rows, rendering included. The peer is handed the finished prompts and makes one pass
+for each. It reads one letter or one digit: asking it for all that we store would slow it further.
+`max_difference` is in probability. `work` also gives the ratio with our completion readout added.
 """
 
 import gc
+import logging
 import sys
 
 import numpy as np
@@ -31,13 +32,9 @@ BATCH_TOKENS = (8192, 16384, 32768) if ON_GPU else (400, 1600)
 """The peer is tried at batch sizes that hold about so many tokens, and runs at the fastest."""
 
 
-def entities(name, source):
+def entities(name):
     """On a CPU the peer needs minutes for one entity with detailed passages."""
-    if not ON_GPU:
-        return 1
-    return {None: 60, "frequency-concise": 40, "frequency-detailed": 30}[source] // (
-        2 if name.endswith("8B") else 1
-    )
+    return 1 if not ON_GPU else 12 if name.endswith("8B") else 60
 
 
 def peer_questions(rows, probes):
@@ -58,13 +55,16 @@ def peer_questions(rows, probes):
 
 
 def ask_peer(peer, questions):
+    """How far the peer's probability is from ours, for each question."""
     requests = [
         Instance("loglikelihood", {}, (prompt, ending), 0)
         for prompt, endings, _ in questions
         for ending in endings
     ]
     answers = iter(peer.loglikelihood(requests, disable_tqdm=True))
-    return np.array([sum(np.exp(next(answers)[0]) for _ in endings) for _, endings, _ in questions])
+    return [
+        abs(sum(np.exp(next(answers)[0]) for _ in endings) - ours) for _, endings, ours in questions
+    ]
 
 
 def fastest_peer(model, tokenizer, questions, mean_tokens):
@@ -76,32 +76,38 @@ def fastest_peer(model, tokenizer, questions, mean_tokens):
 
 
 def compare(case, name, model, tokenizer):
-    count = entities(name, CASES[case])
+    count = entities(name)
     probes, shown = workload(CASES[case], count)
-    reader = Reader(model, tokenizer, chat=True, readout=Readout())
+    papers, with_completion, brief = (
+        Reader(model, tokenizer, chat=True, readout=readout)
+        for readout in (Readout(completion=False), Readout(), Readout(wordings=1, unrelated=False))
+    )
 
-    def ours():
+    def ours(reader, shown=shown):
         return pd.concat(reader.read(reader.chunks(probes, shown)))
 
+    ours(with_completion) if ON_GPU else ours(brief, None)  # warm-up
     fed = []
     embedding = model.get_input_embeddings()
     with embedding.register_forward_hook(lambda _, ids, __: fed.append(ids[0].numel())):
-        ours()  # also the warm-up
-    seconds, rows = timed(ours)
+        seconds, rows = timed(lambda: ours(papers))
+    all_seconds, all_rows = timed(lambda: ours(with_completion))
 
     questions = peer_questions(rows, probes)
-    texts = [prompt for prompt, _, _ in questions]
-    tokens = sum(map(len, tokenizer(texts, add_special_tokens=False)["input_ids"]))
+    completions = peer_questions(all_rows[all_rows.kind == "completion"], probes)
+    tokens = sum(map(len, tokenizer(rows.prompt.tolist(), add_special_tokens=False)["input_ids"]))
     peer = fastest_peer(model, tokenizer, questions, tokens / len(questions))
-    peer_seconds, theirs = timed(lambda: ask_peer(peer, questions))
+    peer_seconds, differences = timed(lambda: ask_peer(peer, questions))
+    more_seconds, more_differences = timed(lambda: ask_peer(peer, completions))
     record(
         case=case,
         model=name,
         peer=f"lm-eval, Hugging Face backend, batch {peer.batch_size}",
         ours_seconds=seconds,
         peer_seconds=peer_seconds,
-        max_difference=np.abs(theirs - [p for _, _, p in questions]).max(),
-        work=f"{count} entities, {len(rows):,} prompts, {tokens:,} tokens, {sum(fed):,} distinct",
+        max_difference=max(differences + more_differences),
+        work=f"{count} entities, {len(rows):,} prompts, {tokens:,} tokens, {sum(fed):,} distinct; "
+        f"ratio {(peer_seconds + more_seconds) / all_seconds:.2f} with the completion readout",
     )
 
 
@@ -110,6 +116,7 @@ def main(choices):
     unknown = [c for c in choices if c not in CASES and not any(c in name for name in names)]
     if unknown:
         sys.exit(f"Unknown: {unknown}. Choose from {[*CASES, *model_names()]}.")
+    logging.getLogger("lm_eval").setLevel(logging.ERROR)
     # cuDNN's attention is compiled anew for every length, which would be charged to the peer.
     torch.backends.cuda.enable_cudnn_sdp(False)
     for name in names or model_names():

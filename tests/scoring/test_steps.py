@@ -147,7 +147,7 @@ def test_one_draw_serves_both_readouts_and_the_control_gets_another(task, inputs
 
 
 def test_a_killed_readout_resumes_and_writes_the_same_bytes(task, inputs, monkeypatch):
-    monkeypatch.setattr("probcoupling.lm.readouts.CPU_LIMITS", replace(CPU_LIMITS, memory_bytes=1))
+    monkeypatch.setattr("probcoupling.lm.scorer.CPU_LIMITS", replace(CPU_LIMITS, memory_bytes=1))
     whole, killed = task("whole", **inputs), task("killed", **inputs)
     read_untouched.run(whole, readout=BRIEF)
     asked, ask = [], Questioner.ask

@@ -55,7 +55,15 @@ def load_model(
 ) -> PreTrainedModel:
     """The model in evaluation mode, on `pick_device()` unless `options` has a `device_map`."""
     options = {"device_map": pick_device(), **options}
-    return _load(AutoModelForCausalLM, lock, store, dtype=dtype or pick_dtype(), **options)
+    model = _load(AutoModelForCausalLM, lock, store, dtype=dtype or pick_dtype(), **options)
+    return with_soft_caps(model)
+
+
+def with_soft_caps(model: PreTrainedModel) -> PreTrainedModel:
+    """transformers 5.17 gives Gemma-2 an attention kernel that silently skips its soft-cap."""
+    if getattr(model.config, "attn_logit_softcapping", None):
+        model.set_attn_implementation("eager")
+    return model
 
 
 def _load(auto_class: Any, lock: Lock, store: Path, **options: Any) -> Any:

@@ -96,17 +96,15 @@ class Questioner:
         return self._with_text(asked, NUMBER_START)
 
     def _completion_rows(self, probes: Sequence[Probe]) -> list[Row]:
-        """Plain text for chat models too, since that is what they are trained on here."""
-        return [
-            _row(probe, "completion", 0, probe.wording)
-            | {
-                "prompt": self._start_of_text
-                + prompts.after_context(probe.context, probe.completion),
-                "continuations": (probe.completion_a, probe.completion_b),
-            }
-            for probe in probes
-            if self._readout.completion and pd.notna(probe.completion)
-        ]
+        """Plain text for chat models too, as in training. Wordings may share one sentence."""
+        rows: dict[tuple, Row] = {}
+        for probe in probes:
+            if self._readout.completion and pd.notna(probe.completion):
+                text = self._start_of_text + prompts.after_context(probe.context, probe.completion)
+                own = {"prompt": text, "continuations": (probe.completion_a, probe.completion_b)}
+                row = _row(probe, "completion", 0, probe.wording) | own
+                rows.setdefault((probe.item, probe.attribute, *own.values()), row)
+        return list(rows.values())
 
     def _with_text(self, asked: list[tuple[Row, Prompt]], ending: str) -> list[Row]:
         texts = prompts.render([prompt for _, prompt in asked], self._tokenizer, chat=self._chat)
@@ -152,7 +150,7 @@ class Questioner:
                     f"but the model's context holds {limit:,}. Show fewer passages, shorten the "
                     "question or choose a model with a longer context."
                 )
-        return [np.array(encoding.ids, np.int64) for encoding in encodings]
+        return [np.fromiter(encoding.ids, np.int64, len(encoding)) for encoding in encodings]
 
 
 def _row(probe: Probe, kind: str, order: int, wording: int) -> Row:

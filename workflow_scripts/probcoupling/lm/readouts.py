@@ -14,7 +14,7 @@ from probcoupling.errors import require
 from probcoupling.lm.prompts import select_probes
 from probcoupling.lm.questioning import Probe, Questioner
 from probcoupling.lm.readout_file import SCHEMA
-from probcoupling.lm.scorer import CPU_LIMITS, GPU_LIMITS, Limits
+from probcoupling.lm.scorer import Limits, limits_for
 from probcoupling.lm.settings import Readout
 from probcoupling.lm.tree_model import check_architecture, tree_mode
 
@@ -39,7 +39,7 @@ class Reader:
         check_architecture(self._model.config.model_type)
         self._readout = readout
         self._on_gpu = self._model.device.type == "cuda"
-        self._limits = limits or (GPU_LIMITS if self._on_gpu else CPU_LIMITS)
+        self._limits = limits or limits_for(self._model)
         self._questioner = Questioner(self._model, tokenizer, chat=chat, readout=readout)
 
     def chunks(self, probes: pd.DataFrame, shown: pd.DataFrame | None = None) -> list[list[Probe]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from threading import Lock
 
 import numpy as np
 import torch
@@ -31,7 +32,20 @@ class Limits:
 
 
 CPU_LIMITS = Limits(memory_bytes=2**29, pass_tokens=1024, block=64)
-GPU_LIMITS = Limits(memory_bytes=2**32, pass_tokens=16384, block=128)
+_launching = Lock()  # threads that take turns at every small operation slow each other down
+
+
+def limits_for(model: PreTrainedModel) -> Limits:
+    """From the size of the GPUs, not from what is free on them, so that results can be repeated."""
+    if model.device.type != "cuda":
+        return CPU_LIMITS
+    devices = {weight.device for weight in model.parameters() if weight.is_cuda}
+    total = sum(torch.cuda.get_device_properties(device).total_memory for device in devices)
+    spare = total - sum(weight.nbytes for weight in model.parameters())
+    memory_bytes = min(max(spare // 8, 2**27), 2**32)
+    return Limits(
+        memory_bytes=memory_bytes, pass_tokens=32768, pass_pairs=memory_bytes // 128, block=128
+    )
 
 
 @dataclass(frozen=True)
@@ -103,7 +117,10 @@ class Scorer:
             )
             tokens, depths, wanted = (upload(array, self._model.device) for array in arrays)
             attention = TreeAttention(growth, span, limits.block, self._memory)
-            hidden.append(read_nodes(self._model, tokens, depths, attention, wanted)[: len(here)])
+            with _launching:
+                hidden.append(
+                    read_nodes(self._model, tokens, depths, attention, wanted)[: len(here)]
+                )
         return torch.cat(hidden)
 
     def _log_probabilities(self, hidden: Tensor, rows: Ints, following: Ints) -> np.ndarray:

@@ -13,6 +13,7 @@ from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers, proce
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedModel, PreTrainedTokenizerFast
 
 from probcoupling.errors import require
+from probcoupling.lm.models import with_soft_caps
 
 FAMILIES = ("qwen2", "qwen3", "gemma2", "olmo2")
 
@@ -103,7 +104,7 @@ def tiny_model(family: str, **overrides: Any) -> PreTrainedModel:
     )
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
-        return AutoModelForCausalLM.from_config(config, dtype=torch.float32).eval()
+        return with_soft_caps(AutoModelForCausalLM.from_config(config, dtype=torch.float32).eval())
 
 
 def write_tiny_model(family: str, folder: Path) -> None:

@@ -35,8 +35,9 @@ class TreeAttention:
         count = len(self)
         # The last block is filled up with repeats of its last node.
         self._rows = np.minimum(np.arange(count + -count % block), count - 1).reshape(-1, block)
-        used, owners = np.unique(growth.owners[span], return_inverse=True)
-        self._owners = owners[self._rows]
+        starts_branch = np.diff(growth.owners[span], prepend=-1) != 0
+        used = growth.owners[span][starts_branch]
+        self._owners = (np.cumsum(starts_branch) - 1)[self._rows]
         self._paths = np.full((len(used), max(len(growth.paths[i]) for i in used)), -2)
         for row, index in zip(self._paths, used, strict=True):
             row[: len(growth.paths[index])] = growth.paths[index]
@@ -49,8 +50,9 @@ class TreeAttention:
         """Blocks with about as many ancestors as each other, and those ancestors padded with -1."""
         groups = defaultdict(list)
         for index, (rows, owners) in enumerate(zip(self._rows, self._owners, strict=True)):
-            nodes = np.unique(self._paths[np.unique(owners)])
-            ancestors = nodes[(nodes >= 0) & (nodes <= self._first + rows[-1])]
+            on_paths = np.zeros(len(self._growth.depths) + 2, bool)  # padding lands in the last two
+            on_paths[self._paths[owners[0] : owners[-1] + 1]] = True
+            ancestors = np.flatnonzero(on_paths[: self._first + rows[-1] + 1])
             step = max(self._block, 1 << max(len(ancestors).bit_length() - 4, 0))
             padded = np.full(len(ancestors) + -len(ancestors) % step, -1)
             padded[: len(ancestors)] = ancestors
@@ -118,7 +120,7 @@ class TreeAttention:
         for blocks, rows, ancestors, mask in self._plans[setting]:
             q = query.index_select(0, rows).view(-1, *shape).transpose(1, 2).flatten(2, 3)
             k, v = (
-                kept.index_select(0, ancestors).unflatten(0, (len(blocks), -1)).transpose(1, 2)
+                kept.index_select(0, ancestors).view(len(q), -1, key_heads, width).transpose(1, 2)
                 for kept in (keys, values)
             )
             attended = _attend(q, k, v, mask, scaling or width**-0.5, softcap)

@@ -1,9 +1,8 @@
 """Run a transformers model, with its own layers, over the nodes of a token tree."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from functools import partial
 from typing import Any
 
 import torch
@@ -12,6 +11,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import AttentionInterface, PreTrainedModel
 
 from probcoupling.errors import require
+from probcoupling.lm.products import linear
 from probcoupling.lm.tree_attention import TreeAttention
 
 ARCHITECTURES = (
@@ -68,9 +68,10 @@ def tree_mode(model: PreTrainedModel) -> Iterator[None]:
         last_mlp = [module for name, module in modules.items() if name.endswith(".mlp")][-1]
         undo.enter_context(last_mlp.register_forward_pre_hook(_take_read_nodes))
         undo.enter_context(last_mlp.register_forward_hook(_put_read_nodes))
-        for module in filter(_is_plain_norm, modules.values()):
-            module.forward = partial(_fused_norm, module)
-            undo.callback(delattr, module, "forward")
+        for module in modules.values():
+            if forward := _faster_forward(module):
+                module.forward = forward
+                undo.callback(delattr, module, "forward")
         yield
 
 
@@ -100,13 +101,14 @@ def _put_read_nodes(_: torch.nn.Module, _inputs: tuple[Tensor], output: Tensor) 
     return everywhere.index_copy_(1, read.to(output.device), output)
 
 
-def _is_plain_norm(module: Any) -> bool:
-    """Gemma's norm, which scales by 1 + weight, has no `variance_epsilon`. A module with a
-    `forward` of its own belongs to accelerate, which moves its input between GPUs."""
-    is_norm = type(module).__name__.endswith("RMSNorm") and hasattr(module, "variance_epsilon")
-    return is_norm and "forward" not in vars(module)
-
-
-def _fused_norm(norm: Any, hidden: Tensor) -> Tensor:
-    """On a GPU this is one kernel, where transformers' own RMSNorm is eight."""
-    return torch.rms_norm(hidden, norm.weight.shape, norm.weight, norm.variance_epsilon)
+def _faster_forward(module: Any) -> Callable[[Tensor], Tensor] | None:
+    """The same function in fewer or better kernels, for the modules that have one."""
+    if "forward" in vars(module):  # accelerate's, which moves the input between GPUs
+        return None
+    if type(module) is torch.nn.Linear and module.weight.is_cpu:
+        return lambda x: linear(x, module.weight, module.bias)
+    # Gemma's norm, which scales by 1 + weight, has no `variance_epsilon`.
+    if type(module).__name__.endswith("RMSNorm") and hasattr(module, "variance_epsilon"):
+        weight = module.weight
+        return lambda x: torch.rms_norm(x, weight.shape, weight, module.variance_epsilon)
+    return None
