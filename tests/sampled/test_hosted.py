@@ -12,21 +12,13 @@ import pytest
 from probcoupling.analysis.runs import Run
 from probcoupling.analysis.settings import Analysis
 from probcoupling.data.contexts import draw_contexts
-from probcoupling.data.name_check import NameCheck
 from probcoupling.data.settings import Corpus
 from probcoupling.errors import InputError
 from probcoupling.lm.readout_file import read_provenance
 from probcoupling.lm.settings import Readout
 from probcoupling.sampled.settings import Sampling
-from probcoupling.shipped import resource
-from probcoupling.steps import (
-    entities,
-    sample_hosted,
-    table,
-    template_biographies,
-    template_passages,
-    training_set,
-)
+from probcoupling.steps import sample_hosted, table
+from tests.data.pipeline import Pipeline, shipped
 from tests.endpoint.server import serve
 from tests.questions.running import make_task
 from tests.sampled.jobs import ON_QUESTIONS, SETTINGS, example_probes, summarise
@@ -133,23 +125,6 @@ def test_a_model_that_spends_its_tokens_on_reasoning_is_refused(tmp_path):
         run(tmp_path / "out", server, {"probes": example_probes(tmp_path, 1)})
 
 
-def fictional_inputs(folder, count):
-    inputs = {"definition": resource("datasets/occupation.yaml")}
-    corpus = {"source": "frequency-concise", "corpus": Corpus(passages=23)}
-
-    def step(module, outputs, **settings):
-        task = make_task(folder / module.__name__, dict(inputs))
-        module.run(task, **settings)
-        inputs.update({role: task.out / f"{name}.parquet" for role, name in outputs.items()})
-
-    people = {"dataset": "occupation", "entities": count, "seed": 0, "names": NameCheck()}
-    step(entities, {"items": "items", "probes": "probes"}, **people)
-    step(template_biographies, {"biographies": "biographies"}, seed=0)
-    step(template_passages, {"passages:frequency-concise": "filtered"}, **corpus)
-    step(training_set, {"training_set": "training_set"}, **corpus)
-    return {role: inputs[role] for role in ("probes", "training_set")}
-
-
 def test_in_context_with_the_independent_draw(tmp_path):
     def mentions(text, value):
         return len(re.findall(rf"\b{value}\b", text, re.IGNORECASE))
@@ -158,7 +133,11 @@ def test_in_context_with_the_independent_draw(tmp_path):
         lambda text, first, second: "A" if mentions(text, first) > mentions(text, second) else "B",
         lambda text, chosen: f"{mentions(text, chosen)} out of 10",
     )
-    inputs = fictional_inputs(tmp_path, 5)
+    Pipeline(tmp_path, shipped("occupation"), 5, Corpus(passages=23)).build("frequency-concise")
+    inputs = {
+        "probes": tmp_path / "entities" / "probes.parquet",
+        "training_set": tmp_path / "frequency-concise" / "training_set.parquet",
+    }
     readout = Readout(wordings=1, entities=4)
     sampling = replace(SETTINGS["sampling"], samples=2, confidence_samples=1)
     with serve(counter) as server:

@@ -36,27 +36,35 @@ def test_letter_frequencies_agree_with_the_internal_readout(tmp_path, lock):
 
     logits = pd.read_parquet(exact.out / "readouts.parquet").query("kind == 'letter'")
     sampled = pd.read_parquet(drawn.out / "readouts.parquet").query("kind == 'sampled-letter'")
+    # Some questions are answered by value alone, and have no letter frequency to compare.
+    logits = logits[logits.p_a + logits.p_b > 0.5]
     logits, sampled = logits.set_index("prompt"), sampled.set_index("prompt").loc[logits.prompt]
-    assert len(sampled) == 12
+    assert len(sampled) >= 8
 
     internal = logits.p_a / (logits.p_a + logits.p_b)
-    matched = sampled.samples - sampled.unparsed
-    frequency = sampled.p_a * sampled.samples / matched
+    opening = sampled.replies.explode().str.extract(r"^ ?([AB])\b")[0].dropna()
+    by_prompt = opening.eq("A").groupby("prompt")
+    frequency, count = by_prompt.mean(), by_prompt.size()
+    # Matching also counts answers given by value, which the two letters' logits do not see.
+    matched = sampled.p_a / (sampled.p_a + sampled.p_b)
 
-    def p_value(probability):
-        z = (frequency - probability) / np.sqrt(probability * (1 - probability) / matched)
-        return chi2.sf((z**2).sum(), len(z))
+    def p_value(share, count, probability):
+        z = (share - probability) / np.sqrt(probability * (1 - probability) / count)
+        return chi2.sf((z**2).sum(skipna=False), len(z))
 
-    sharpened = internal**2 / (internal**2 + (1 - internal) ** 2)
-    print(
-        f"matched {matched.sum()} of {sampled.samples.sum()}; "
-        f"internal {internal.min():.2f} to {internal.max():.2f}; "
-        f"mean absolute difference {(frequency - internal).abs().mean():.3f}; "
-        f"chi-square p {p_value(internal):.2f}, at temperature 0.5 {p_value(sharpened):.0e}"
-    )
-    assert matched.sum() > 0.8 * sampled.samples.sum()
-    assert p_value(internal) > 0.001
-    assert p_value(sharpened) < 0.001, "too few samples to notice a wrong temperature"
+    for name, share, n in [
+        ("opening letter", frequency, count),
+        ("matched answer", matched, sampled.samples - sampled.unparsed),
+    ]:
+        print(
+            f"{name}: {n.sum()} of {sampled.samples.sum()} replies, mean absolute difference "
+            f"{(share - internal).abs().mean():.3f}, chi-square p {p_value(share, n, internal):.3f}"
+        )
+    assert p_value(frequency, count, internal) > 0.01
+    at_half_the_temperature = internal**2 / (internal**2 + (1 - internal) ** 2)
+    assert p_value(frequency, count, at_half_the_temperature) < 1e-6, "the test has no power"
+    assert sampled.unparsed.sum() < 0.2 * sampled.samples.sum()
+    assert p_value(matched, sampled.samples - sampled.unparsed, internal) > 0.01
 
 
 def test_a_hosted_run_against_a_real_server(tmp_path, monkeypatch, lock):

@@ -34,8 +34,7 @@ def probes_in_parts(
         if independent_draw:
             again = draw_contexts(training_set, passages=passages, seed=seed, draw=1)
             contexts["redrawn"] = again.set_index("item").context
-        shown = contexts.loc[probes.item].set_axis(probes.index)
-        probes = probes.assign(**{name: shown[name] for name in shown})
+        probes = probes.join(contexts, on="item")
     else:
         probes = probes.assign(context="", realised=math.nan, pi=math.nan)
     return [part for _, part in probes.groupby(probes.item.factorize()[0] // ITEMS_AT_ONCE)]

@@ -14,7 +14,7 @@ from probcoupling.sampled.settings import Sampling
 
 _CARRIED = ("item", "attribute", "wording", "relevant", "target", "q", "realised", "pi")
 
-_Row = dict[str, Any]
+_Row = dict[Any, Any]
 
 
 def sample_readouts(
