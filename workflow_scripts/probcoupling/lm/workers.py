@@ -84,15 +84,13 @@ def _worker(
     os.environ.update({name: str(value) for name, value in place.items()})
     os.environ["OMP_NUM_THREADS"] = str(threads)
     torch.set_num_threads(threads)
-    gpu = torch.device("cuda", rank) if torch.cuda.is_available() else None
-    if gpu:
-        torch.cuda.set_device(gpu)
+    if torch.cuda.is_available():
+        torch.cuda.set_device(rank)
     distributed.init_process_group(
-        "nccl" if gpu else "gloo",
+        "nccl" if torch.cuda.is_available() else "gloo",
         init_method=meeting,
         rank=rank,
         world_size=count,
-        device_id=gpu,
         timeout=timedelta(hours=2),  # the others wait while one writes tens of gigabytes
     )
     work(Workers(rank=rank, count=count, sharded=True))
