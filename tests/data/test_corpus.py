@@ -122,5 +122,7 @@ def test_only_the_biography_that_fails_is_asked_for_again():
     rows = write_biographies(DEFINITION, entities(), pairs, nulls)
     assert asked == [("pairs", 0, 5), ("nulls", 0, 5), ("nulls", 1, 1), ("nulls", 2, 1)]
     assert rows.loc[rows["version"] == "null", "text"].str.endswith("hat.").all()
-    with pytest.raises(InputError, match=rf"null biography(.|\n)*{leaky.name}.*\(leak: 8\)"):
+    with pytest.raises(
+        InputError, match=rf"null biography(.|\n)*{leaky.name}.*\(leak of '{leaky.option_b}': 8\)"
+    ):
         write_biographies(DEFINITION, entities(), pairs, lambda *a: nulls(*a, leaks_until=99))

@@ -49,11 +49,14 @@ def test_awkward_values_stay_as_typed_through_every_source(tmp_path, values):
             assert not re.search(r"[a-z,] The choice|\.\.", row.text)
 
 
-def test_the_least_dataset_fills_the_papers_counts(tmp_path):
-    pipeline = Pipeline(tmp_path, shipped("example"), 25, Corpus())
+@pytest.mark.parametrize(("entities", "passages", "used"), [(25, 200, 200), (100, 12, 11)])
+def test_the_least_dataset_is_filled_in_a_few_top_ups(tmp_path, entities, passages, used):
+    corpus = Corpus(passages=passages, top_ups=3)
+    pipeline = Pipeline(tmp_path, shipped("example"), entities, corpus)
     for source in ("frequency-concise", "authority-low"):  # the fewest different sentences
         rows = pipeline.training_set(source)
-        assert len(rows) == 25 * 200 and (rows.groupby("text")["split"].nunique() == 1).all()
+        assert len(rows) == entities * used
+        assert (rows.groupby("text")["split"].nunique() == 1).all()
 
 
 def test_a_claim_that_starts_with_the_value_has_no_completion(tmp_path):

@@ -67,7 +67,15 @@ def test_sources_are_count_matched_and_no_text_is_on_both_sides(paper, source):
     assert (sizes["train"] == 180).all() and (sizes["validation"] == 20).all()
     assert list(rows["item"].unique()) == list(paper.read("entities/items")["item"])
     assert (rows.groupby("text")["split"].nunique() == 1).all()
-    assert rows.groupby("item")["text"].nunique().min() >= 170
+    assert rows.groupby("item")["text"].nunique().min() >= (195 if "detailed" in source else 70)
+
+
+def test_the_plainest_wording_alone_shows_the_target(paper):
+    rows = with_items(paper, paper.training_set("frequency-concise"))
+    plain = rows[rows["text"].str.fullmatch(r"\S+ \S+ was (an?( \w+){1,2}|born in( \w+){1,3})\.")]
+    extreme = plain[plain["target"].isin([0.1, 0.9])]
+    common = (extreme["side"] == "a") == (extreme["target"] == 0.9)
+    assert len(common) > 100 and common.mean() == pytest.approx(0.9, abs=0.06)
 
 
 @pytest.mark.parametrize("source", MAIN[:2])

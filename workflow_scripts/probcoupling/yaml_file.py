@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import yaml
 
@@ -15,7 +15,7 @@ MAX_VALUES = 100_000
 class _TextLoader(yaml.SafeLoader):
     """Guesses no types, as the reader knows them: `007` and `no` stay text."""
 
-    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}
+    yaml_implicit_resolvers: dict[Any, Any] = {}  # noqa: RUF012
 
     def compose_document(self) -> Any:
         root = super().compose_document()

@@ -40,6 +40,13 @@ def write_biographies(
 ) -> pd.DataFrame:
     """The rows of biographies.parquet: item, version, text, facts."""
     filters = Filters(definition, entities)
+
+    def null_fault(entity: Entity, biography: Biography) -> str | None:
+        reason = filters.null_biography(biography.text, entity)
+        if reason == "leak":
+            return f"leak of {filters.giveaways(biography.text, entity)[0]!r}"
+        return reason
+
     paired = _until_accepted(
         "paired",
         entities,
@@ -53,7 +60,7 @@ def write_biographies(
         "null",
         entities,
         lambda waiting, attempt: nulls([(each, paired[each]) for each in waiting], attempt),
-        lambda entity, biography: filters.null_biography(biography.text, entity),
+        null_fault,
     )
     rows = [
         (entity.item, version, biography.text, [list(fact) for fact in biography.facts])
@@ -67,8 +74,8 @@ def write_biographies(
 
 def read_biographies(path: Path) -> Biographies:
     return {
-        (row.item, row.version): Biography(row.text, [list(fact) for fact in row.facts])
-        for row in pd.read_parquet(path).itertuples()
+        (row["item"], row["version"]): Biography(row["text"], [list(each) for each in row["facts"]])
+        for row in pd.read_parquet(path).to_dict("records")
     }
 
 
@@ -95,5 +102,6 @@ def _until_accepted(
     raise shortage(
         f"No {kind} biography passed the filters in {TRIES} tries for",
         [(f"{e.name} [{e.item}], {e.option_a} or {e.option_b}", reasons[e]) for e in waiting],
-        "Use a more capable generator, or check the dataset's synonyms and cues for these values.",
+        "Use a more capable generator, or check the dataset's synonyms and cues for these values. "
+        "A phrase that gives nothing away can go under its not_cues.",
     )

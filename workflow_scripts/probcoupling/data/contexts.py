@@ -21,7 +21,7 @@ def draw_contexts(
     positions = train.groupby("item", sort=False).indices
     drawn: list[int] = []
     for item in train["item"].unique():
-        rows = positions[item]
+        rows = np.asarray(positions[item])
         require(
             1 <= passages <= len(rows),
             f"passages in context must be from 1 to the {len(rows)} training passages that each "

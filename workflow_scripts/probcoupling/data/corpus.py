@@ -37,6 +37,8 @@ CONTEXTS = (
     "an archive catalogue",
     "a documentary narration",
 )
+SMALLEST_TOP_UP = 10
+"""Passages. Asking for just the one that is missing can bring a repeat, round after round."""
 HOPELESS = 500
 """A round that asks for this many passages and keeps none is the last: more would only cost."""
 
@@ -72,10 +74,12 @@ class _Pile:
     reasons: Counter[str] = field(default_factory=Counter)
 
     def next_requests(self, short: int, per_request: int) -> list[Request]:
-        """Enough to fill the gap at the rate kept so far, but at most twice the gap."""
-        rate = len(self.kept) / (self.requests * per_request) if self.requests else 1
-        start = self.requests
-        self.requests += math.ceil(short / (min(max(rate, 0.5), 1) * per_request))
+        """Enough to fill the gap at the rate kept so far, taken to be at least a half."""
+        start, wanted = self.requests, float(short)
+        if start:
+            rate = len(self.kept) / (start * per_request)
+            wanted = max(short / min(max(rate, 0.5), 1), SMALLEST_TOP_UP)
+        self.requests += math.ceil(wanted / per_request)
         entity, side, probability, biography, _, _ = self.first
         return [
             Request(entity, side, probability, biography, self._context(replicate), replicate)

@@ -1,7 +1,7 @@
 """The entities of a fictional dataset (B.3.1), and the questions asked about them (B.4)."""
 
 from collections.abc import Iterator, Sequence
-from itertools import count, islice
+from itertools import islice
 
 import pandas as pd
 
@@ -23,7 +23,7 @@ def draw_entities(
     check_capacity(definition, entities)
     groups = list(islice(_groups(list(definition.values), dataset, seed), entities))
     names, redrawn = draw_names(definition, groups, taken, dataset=dataset, seed=seed)
-    drawn = []
+    drawn: list[Entity] = []
     for group, name, (target, q) in zip(groups, names, _grid(dataset, seed), strict=False):
         item = f"{dataset}-{len(drawn):04d}"
         option_a, option_b = _two_of(definition.values[group], seed, item, "values")
@@ -81,14 +81,14 @@ def probes(definition: Definition, entities: Sequence[Entity], seed: int) -> pd.
 
 def _groups(groups: list[str], dataset: str, seed: int) -> Iterator[str]:
     rng = stream(seed, dataset, "groups")
-    for _ in count():
+    while True:
         yield from (groups[index] for index in rng.permutation(len(groups)))
 
 
 def _grid(dataset: str, seed: int) -> Iterator[tuple[float, float]]:
     """(p, q) from random Latin squares: every 5 hold each level once, every 25 each pair once."""
     rng = stream(seed, dataset, "targets")
-    for _ in count():
+    while True:
         p, q = rng.permutation(LEVELS).tolist(), rng.permutation(LEVELS).tolist()
         for shift in rng.permutation(5):
             yield from ((p[index], q[(index + shift) % 5]) for index in rng.permutation(5))

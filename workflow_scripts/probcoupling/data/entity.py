@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Literal
 
-import pandas as pd
+import pyarrow.parquet as pq
 
 Side = Literal["a", "b"]
 SIDES: tuple[Side, Side] = ("a", "b")
@@ -17,7 +17,7 @@ class Entity:
     given: str
     family: str
     gender: str
-    """"male", "female", or empty where the name pool does not say."""
+    """Either male or female, or empty where the name pool does not say."""
     group: str
     option_a: str
     option_b: str
@@ -34,5 +34,5 @@ class Entity:
 
 
 def read_entities(path: Path) -> list[Entity]:
-    items = pd.read_parquet(path, columns=[field.name for field in fields(Entity)])
-    return [Entity(**row) for row in items.to_dict("records")]
+    items = pq.read_table(path, columns=[field.name for field in fields(Entity)])
+    return [Entity(**row) for row in items.to_pylist()]

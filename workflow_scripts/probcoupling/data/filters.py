@@ -78,12 +78,17 @@ class Filters:
         return None
 
     def null_biography(self, text: str, entity: Entity) -> str | None:
-        return self._unnamed(text, entity) or ("leak" if self.reveals(text, entity) else None)
+        return self._unnamed(text, entity) or ("leak" if self.giveaways(text, entity) else None)
 
-    def reveals(self, text: str, entity: Entity) -> bool:
-        """Whether `text` points to one of the entity's two values, or names any of their group."""
-        sentences = self._read(text, entity, "a")
-        return any(s.own or s.other for s in sentences) or self._names_a_value(sentences, entity)
+    def giveaways(self, text: str, entity: Entity) -> list[str]:
+        """The words that point to one of the entity's two values, or name any of their group."""
+        return [
+            " ".join(sentence.words[mention.start : mention.end])
+            for sentence in self._read(text, entity, "a")
+            for mention in sentence.mentions
+            if mention in sentence.own + sentence.other
+            or mention.term.names in self._groups[entity.group]
+        ]
 
     def _unnamed(self, text: str, entity: Entity) -> str | None:
         """A surname alone will do only if no other entity bears it."""
@@ -105,7 +110,8 @@ class Filters:
         for part in _SENTENCE_END.split(self._names[entity.item].sub(NAME, text)):
             words = WORD.findall(part)
             mentions = self._lexicon.mentions(words)
-            own, other = [], []
+            own: list[Mention] = []
+            other: list[Mention] = []
             for mention in mentions:
                 term = mention.term
                 meant = {term.names} if term.names in (value, rival) else term.implies
@@ -141,7 +147,7 @@ class Filters:
     def _adds_detail(self, sentences: list[Sentence], value: str, number: float | None) -> bool:
         plain, strange = self._lexicon.plain, 0
         for sentence in sentences:
-            known = set()
+            known: set[int] = set()
             for start, end, term in sentence.mentions:
                 telling = value not in term.states and (term.implies or term.kind == "details")
                 if telling and not plain.issuperset(sentence.words[start:end]):

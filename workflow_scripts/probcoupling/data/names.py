@@ -48,7 +48,8 @@ def draw_names(
         verdicts.update({name: name in hits for name in unchecked})
 
     check([pools[key][n].full for key in sorted(pools) for n in range(keys.count(key))])
-    names, redrawn = [], []
+    names: list[Name] = []
+    redrawn: list[str] = []
     for key in keys:
         pool = pools[key]
         name = pool[pool.front] if pool.front < pool.back else None

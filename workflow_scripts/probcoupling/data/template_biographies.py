@@ -36,7 +36,7 @@ def template_biographies(
         after = _fill(in_group(definition.neutral_facts, entity.group), own)
         after += _fill(life["later_life"], common)
         before, after = (
-            [fact for fact in facts if not filters.reveals(". ".join(fact), entity)]
+            [fact for fact in facts if not filters.giveaways(". ".join(fact), entity)]
             for facts in (before, after)
         )
         return own, before, after

@@ -18,27 +18,24 @@ NAME = "\ue000"
 """Holds the name's place until the passage is whole, when the first one becomes the full name."""
 LENGTHS = (1, 2, 2, 3, 3, 3, 4, 4, 4, 4, 5, 5, 5)
 """Sentences in a detailed passage."""
-TRIES_FOR_A_NEW_TEXT = 10
 _TENTHS = {1: "one", 3: "three", 5: "five", 7: "seven", 9: "nine"}
 
 
 def template_passages(
     requests: Sequence[Request], *, definition: Definition, source: str, seed: int
 ) -> list[list[str]]:
-    """One passage per request. Repeats are avoided as far as the grammar allows."""
+    """One passage per request, each drawn independently, so short sentences can repeat.
+
+    Forbidding repeats would show every common wording once with each value, whatever the target.
+    """
     passages = []
     for (item, side), grouped in groupby(requests, lambda each: (each.entity.item, each.side)):
         batch = list(grouped)
         purpose = "framing" if source in FRAMINGS else source
         rng = Random(stream_seed(seed, item, side, purpose, batch[0].replicate))
         writer = _Writer(definition, source, batch[0], rng)
-        seen = set()
         for request in batch:
-            for _ in range(TRIES_FOR_A_NEW_TEXT):
-                text = writer.detailed(request.context) if request.context else writer.concise()
-                if text not in seen:
-                    break
-            seen.add(text)
+            text = writer.detailed(request.context) if request.context else writer.concise()
             passages.append([text])
     return passages
 
