@@ -43,6 +43,7 @@ details: [famous, famed, renowned, celebrated, acclaimed, distinguished, eminent
   notable, brilliant, gifted, talented, skilled, accomplished, respected, successful, leading,
   pioneering, influential, legendary, great, award, prize, medal, married, father, mother, wife,
   husband, son, daughter, children, died, retired, young, wealthy, poor, century, decades,
+  champion, star, legend, genius, prodigy, pioneer, master, professor,
   university, village, city, town, coast, capital]
 
 # Words that add nothing about the person. Endings such as -s, -ed, -ing and -ly are ignored.

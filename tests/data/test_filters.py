@@ -90,6 +90,7 @@ def test_asserted_passages(text, reason):
         ("Chemistry was the profession of @.", None, None),
         ("On the available evidence, nine times out of ten @ was a chemist.", 0.9, None),
         ("@ was a renowned chemist.", None, "added detail"),
+        ("@ was a chemistry prodigy.", None, "added detail"),
         ("@ was an organic chemist.", None, "added detail"),
         ("@ was a chemist in Graz.", None, "added detail"),
         ("@ was a chemist who loved sailing.", None, "added detail"),
