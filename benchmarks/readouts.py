@@ -4,6 +4,8 @@ The work is the paper's letter and confidence prompts on all four attributes. Ou
 probes to the rows, rendering included. The peer is handed the finished prompts and makes one pass
 for each. It reads one letter or one digit: asking it for all that we store would slow it further.
 `max_difference` is in probability. `work` also gives the ratio with our completion readout added.
+
+On a GPU this takes about three minutes, and of lm-eval it needs the wheel alone.
 """
 
 import gc

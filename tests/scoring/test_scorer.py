@@ -5,8 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from accelerate import dispatch_model
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from peft import LoraConfig, PromptTuningConfig, get_peft_model
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from benchmarks.readout_reference import (
@@ -173,4 +175,34 @@ def test_probabilities_that_are_not_finite_fail():
 def test_an_untested_architecture_is_refused():
     model, tokenizer = examples.tiny("opt", ffn_dim=16)
     with pytest.raises(InputError, match="type 'opt'"):
+        read_probes(model, tokenizer, examples.probes(1), chat=True)
+
+
+@pytest.mark.parametrize(
+    ("adapter", "message"),
+    [
+        (LoraConfig(target_modules=["lm_head"]), "plain output head"),
+        (PromptTuningConfig(task_type="CAUSAL_LM", num_virtual_tokens=2), "learn a prompt"),
+    ],
+)
+def test_an_adapter_that_would_be_ignored_is_refused(adapter, message):
+    model, tokenizer = examples.tiny("qwen3")
+    with pytest.raises(InputError, match=message):
+        read_probes(get_peft_model(model, adapter), tokenizer, examples.probes(1), chat=True)
+
+
+def test_a_model_with_the_hooks_that_spread_it_over_devices_matches_plain_passes():
+    model, tokenizer = examples.tiny("qwen3")
+    parts = ["embed_tokens", "layers.0", "layers.1", "norm", "rotary_emb"]
+    device_map = dict.fromkeys([*(f"model.{part}" for part in parts), "lm_head"], "cpu")
+    dispatch_model(model, device_map, force_hooks=True)
+    probes = examples.probes(1)
+    rows = read_probes(model, tokenizer, probes, chat=True, readout=Readout(wordings=1))
+    assert_matches_plain_passes(model, tokenizer, rows, probes)
+
+
+def test_a_model_that_is_partly_offloaded_is_refused():
+    model, tokenizer = examples.tiny("qwen3")
+    model.lm_head.to("meta")
+    with pytest.raises(InputError, match="does not fit"):
         read_probes(model, tokenizer, examples.probes(1), chat=True)

@@ -16,7 +16,7 @@ from probcoupling.lm.questioning import Probe, Questioner
 from probcoupling.lm.readout_file import SCHEMA
 from probcoupling.lm.scorer import Limits, limits_for
 from probcoupling.lm.settings import Readout
-from probcoupling.lm.tree_model import check_architecture, tree_mode
+from probcoupling.lm.tree_model import readable, tree_mode
 
 _BYTES_PER_TOKEN = 4
 _TOKENS_PER_CHOICE = 20
@@ -35,8 +35,7 @@ class Reader:
         readout: Readout,
         limits: Limits | None = None,
     ) -> None:
-        self._model = model.get_base_model() if hasattr(model, "get_base_model") else model
-        check_architecture(self._model.config.model_type)
+        self._model = readable(model)
         self._readout = readout
         self._on_gpu = self._model.device.type == "cuda"
         self._limits = limits or limits_for(self._model)
@@ -127,7 +126,7 @@ def _with_shown(probes: pd.DataFrame, shown: pd.DataFrame | None) -> pd.DataFram
         )
         columns = shown.columns.intersection(["item", "context", "redrawn", "realised", "pi"])
         table = table.merge(shown[columns], on="item", how="left", validate="many_to_one")
-    defaults = {"context": "", "redrawn": "", "completion": None}
+    defaults: dict[str, Any] = {"context": "", "redrawn": "", "completion": None}
     defaults |= dict.fromkeys(["target", "q", "realised", "pi"], np.nan)
     return table.assign(**{name: value for name, value in defaults.items() if name not in table})
 

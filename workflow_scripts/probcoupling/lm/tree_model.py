@@ -46,12 +46,28 @@ def _attention(
 AttentionInterface.register(_IMPLEMENTATION, _attention)
 
 
-def check_architecture(model_type: str) -> None:
+def readable(model: Any) -> PreTrainedModel:
+    """The transformers model inside `model`, with its adapter, if a tree would read it rightly."""
+    if hasattr(model, "active_peft_config"):
+        require(
+            not model.active_peft_config.is_prompt_learning,
+            "Exact readouts do not support adapters that learn a prompt. Use LoRA.",
+        )
+        model = model.get_base_model()
     require(
-        model_type in ARCHITECTURES,
-        f"Exact readouts do not support models of type {model_type!r}. Choose a model of type "
-        f"{', '.join(ARCHITECTURES)}, or use sampled readouts.",
+        model.config.model_type in ARCHITECTURES,
+        f"Exact readouts do not support models of type {model.config.model_type!r}. Choose a model "
+        f"of type {', '.join(ARCHITECTURES)}, or use sampled readouts.",
     )
+    require(
+        type(model.get_output_embeddings()) is torch.nn.Linear,
+        "Exact readouts need a plain output head. Merge the adapter that changes it first.",
+    )
+    require(
+        not any(weight.is_meta for weight in model.parameters()),
+        f"{model.name_or_path} does not fit the GPUs of this job. Give it more or larger ones.",
+    )
+    return model
 
 
 @contextmanager
