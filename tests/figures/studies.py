@@ -6,7 +6,9 @@ import numpy as np
 
 from probcoupling.analysis.runs import Run
 from probcoupling.analysis.settings import Analysis
-from probcoupling.steps import scratch_table, summary, table
+from probcoupling.data.settings import Corpus
+from probcoupling.shipped import resource
+from probcoupling.steps import scratch_table, summary, table, user_questions
 from probcoupling.steps.task import Task
 from probcoupling.streams import stream
 from probcoupling.synthetic import settings as synthetic
@@ -14,8 +16,12 @@ from probcoupling.synthetic.events import event_percents, event_sets
 from probcoupling.synthetic.readout_file import READOUTS, write_runs
 from tests.analysis import simulate
 from tests.analysis.simulate import FRAMINGS, MAIN, MIXTURES
+from tests.data.pipeline import Pipeline, shipped
 
 ANALYSIS = Analysis(bootstrap=60, permutations=60)
+SMALL, LARGE, QUESTIONS = "=$\\frac$ <b>mini", "NA", "$5 <i>& $6 #1"
+"""Names that a spreadsheet, mathtext, HTML, pandas or a URL would each like to interpret."""
+NOTE = "Study $x^$: not the paper's scale."
 
 
 def task(out, inputs):
@@ -77,6 +83,19 @@ def write_scratch_tables(cells, seeds, folder):
         write_runs(path, cell, schedule, runs, {})
     for name in ("table2", "fig7"):
         scratch_table.run(task(folder / "tables", inputs), name=name)
+
+
+def data_inputs(folder):
+    """The report's inputs about data, from the real data steps."""
+    pipeline = Pipeline(folder, shipped("occupation"), 5, Corpus(passages=12))
+    inputs = {"names:occupation": folder / "entities/names.json"}
+    for source in (MAIN[0], MAIN[3]):
+        pipeline.build(source)
+        inputs[f"summary:occupation/{source}"] = folder / "corpus" / source / "summary.json"
+        inputs[f"passages:occupation/{source}"] = folder / "corpus" / source / "filtered.parquet"
+    questions = task(folder / "example", {"file": resource("questions/example.csv")})
+    user_questions.run(questions, questions=None, seed=0)
+    return inputs | {"questions:example": questions.out / "summary.json"}
 
 
 def _checkpoints(cell, seed):

@@ -60,4 +60,8 @@ def _grid(table: pd.DataFrame, series: Sequence[Series], axis_label: str) -> She
     keys = [marks.key(one.label, one.colour, one.marker) for one in series]
     keys += [marks.null_floor_key(), marks.constant_floor_key()]
     keys += [*marks.low_mass_keys(table), *[lanes.undefined_key()] * gutter]
-    return Sheet(figure, keys, ["Horizontal lines: bootstrap intervals over entities."], axis_label)
+    notes = [
+        "Horizontal lines: bootstrap intervals over entities.",
+        marks.floors_note(table, ["null_floor", *(one.floor for one in series)]),
+    ]
+    return Sheet(figure, keys, notes, axis_label)

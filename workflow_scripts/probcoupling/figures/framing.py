@@ -64,6 +64,7 @@ def framing(table: pd.DataFrame) -> Sheet:
     notes = [
         f"Method: {', '.join(methods.values())}. Datasets are pooled. Error bars: {error_bars}.",
         marks.undefined_note(undefined),
+        marks.floors_note(table, ["null_floor", *(series.floor for series in PANELS.values())]),
     ]
     return Sheet(figure, keys, notes)
 

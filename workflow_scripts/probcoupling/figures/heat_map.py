@@ -24,7 +24,8 @@ QUESTION_SETS = {
 }
 COLOURS = LinearSegmentedColormap.from_list("ccc", ["#ee9450", "#fafafa", "#56a8dc"])
 """Orange to blue, light enough at both ends for dark text."""
-HATCH = {"hatch": "//////", "hatchcolor": "#9a9a9a", "facecolor": "none", "linewidth": 0}
+HATCH: dict = {"hatch": "//////", "hatchcolor": "#9a9a9a", "facecolor": "none", "linewidth": 0}
+CENTRED: dict = {"ha": "center", "va": "center", "in_layout": False}
 
 
 def heat_map(table: pd.DataFrame) -> Sheet:
@@ -45,7 +46,7 @@ def heat_map(table: pd.DataFrame) -> Sheet:
         _cell(ax, cell)
     found = set(zip(table["row"], table["column"], strict=True))
     for row, column in sorted(set(np.ndindex(last_row, last_column)) - found):
-        ax.text(column, row, "not run", color=GREY, size=6, style="italic", **_CENTRED)
+        ax.text(column, row, "not run", color=GREY, size=6, style="italic", **CENTRED)
     for row, cells in table.groupby("row"):
         values[row, -1] = _mean(ax, cells, row, last_column, of=last_column)
     for column, cells in table.groupby("column"):
@@ -66,7 +67,7 @@ def heat_map(table: pd.DataFrame) -> Sheet:
     ax.spines[:].set_visible(False)
     bar = figure.colorbar(mesh, ticks=[-1, 0, 1], aspect=9 * height, pad=0.02, use_gridspec=False)
     bar.set_label("CCC of the readouts")
-    bar.outline.set_visible(False)  # type: ignore[operator]
+    bar.outline.set_visible(False)
 
     keys = [Patch(label=f"Pearson's p > {SIGNIFICANT} (two-sided)", **HATCH)]
     note = (
@@ -74,9 +75,6 @@ def heat_map(table: pd.DataFrame) -> Sheet:
         "and its bootstrap interval over questions. Means are over the cells that have a value."
     )
     return Sheet(figure, keys, [note + " † Low mass." * bool(table["low_mass"].any())])
-
-
-_CENTRED: dict = {"ha": "center", "va": "center", "in_layout": False}
 
 
 def _cell(ax: Axes, cell: dict) -> None:
@@ -106,12 +104,10 @@ def _write(
 ) -> list:
     dagger = "†" * bool(low_mass)
     if pd.isna(value):
-        return [ax.text(column, row, f"undefined{dagger}", size=6, style="italic", **_CENTRED)]
+        return [ax.text(column, row, f"undefined{dagger}", size=6, style="italic", **CENTRED)]
     above = f"{number(value)}{dagger}" + ("" if pd.isna(floor) else f"  ({number(floor)})")
     lines = [(above, 7, 3.6), (below, 5.5, -4.6)] if below else [(above, 7, 0)]
     return [
-        ax.annotate(
-            words, (column, row), (0, up), textcoords="offset points", size=size, **_CENTRED
-        )
+        ax.annotate(words, (column, row), (0, up), textcoords="offset points", size=size, **CENTRED)
         for words, size, up in lines
     ]

@@ -34,8 +34,7 @@ def points(
         return
     edges = np.broadcast_to(to_rgba_array(colour), (len(x), 4))
     faces = np.where(np.broadcast_to(hollow, x.shape)[:, None], (1.0, 1.0, 1.0, 1.0), edges)
-    style = {"linewidths": 0.7, "zorder": 3, **style}
-    ax.scatter(x, y, s=area, facecolors=faces, edgecolors=edges, gid=gid, **style)
+    ax.scatter(x, y, s=area, fc=faces, ec=edges, linewidths=0.7, zorder=3, gid=gid, **style)
 
 
 def intervals(
@@ -102,6 +101,12 @@ def low_mass_keys(table: pd.DataFrame) -> list[Line2D]:
 
 def diagonal_key(label: str) -> Line2D:
     return Line2D([], [], label=label, **DIAGONAL)
+
+
+def floors_note(table: pd.DataFrame, floors: Sequence[str | None]) -> str:
+    """The footnote for floors that are missing, which must not pass for floors of 0."""
+    missing = table[[floor for floor in floors if floor]].isna().any(axis=None)
+    return "Where a floor is not drawn it is undefined; the table says why." if missing else ""
 
 
 def undefined_note(cells: Sequence[str]) -> str:

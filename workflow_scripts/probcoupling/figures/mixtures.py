@@ -107,6 +107,7 @@ def _panels(
         for title, ax in zip(titles, line, strict=True):
             cells = table[(table[down] == row) & (table[across] == title)]
             shown = cells.dropna(subset=columns)
+            shown["low_mass"] &= shown["readout"] != "completion"  # it reads no letter or number
             if shown.empty:
                 marks.say(ax, "not run" if cells.empty else "undefined")
             else:

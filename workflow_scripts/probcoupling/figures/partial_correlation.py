@@ -59,7 +59,8 @@ def partial_correlation(table: pd.DataFrame) -> Sheet:
         "constant confidence, drawn at its model's x. In context, a ring needs independent draws."
     )
     xlabel = "Correlation of the internal and verbalized readouts"
-    return Sheet(figure, keys, [note, marks.undefined_note(undefined)], xlabel)
+    notes = [note, marks.undefined_note(undefined), marks.floors_note(table, [FLOOR])]
+    return Sheet(figure, keys, notes, xlabel)
 
 
 def _scatter(ax: Axes, cells: pd.DataFrame, role: str) -> None:

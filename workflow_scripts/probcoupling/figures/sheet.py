@@ -91,7 +91,8 @@ def lay_out(sheet: Sheet, notes: Sequence[str]) -> Figure:
     height = above + panels + below
     figure.set_figheight(height)
     # Solved once here; an engine left on the figure would solve it again for each file.
-    ConstrainedLayoutEngine(rect=(0, below / height, 1, panels / height)).execute(figure)
+    room = (0, below / height, 1, panels / height)
+    ConstrainedLayoutEngine(rect=room, h_pad=MARGIN, w_pad=MARGIN).execute(figure)
     return figure
 
 

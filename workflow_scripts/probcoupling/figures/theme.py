@@ -38,7 +38,7 @@ RC: dict[str, Any] = {
     "legend.columnspacing": 1.4,
     "legend.handletextpad": 0.5,
     "hatch.linewidth": 0.5,
-    "savefig.dpi": 220,
+    "figure.dpi": 220,
     "pdf.fonttype": 42,  # many venues refuse the default, Type 3
 }
 

@@ -40,10 +40,13 @@ def grid(table: pd.DataFrame) -> Grid:
     return Grid(list(columns), list(zip(*columns.values(), strict=True)), shared, len(table))
 
 
-def estimate(value: float, low: float = float("nan"), high: float = float("nan")) -> str:
+def estimate(value: float, *interval: float) -> str:
     if pd.isna(value):
         return UNDEFINED
-    return number(value) + ("" if pd.isna(low) else f" [{number(low)}, {number(high)}]")
+    if not interval:
+        return number(value)
+    ends = "no interval" if pd.isna(interval[0]) else ", ".join(map(number, interval))
+    return f"{number(value)} [{ends}]"
 
 
 def flatten(nested: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
