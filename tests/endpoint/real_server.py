@@ -18,13 +18,13 @@ SAMPLE = {"generation_config": json.dumps({"do_sample": True})}
 
 
 @contextmanager
-def serve_real(log, *options):
+def serve_real(log):
     """Yields an `Endpoint` once the model is loaded."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     command = [Path(sys.executable).with_name("transformers"), "serve", MODEL, "--dtype", "float32"]
-    command += ["--host", "127.0.0.1", "--port", str(port), "--default-seed", "0", *options]
+    command += ["--host", "127.0.0.1", "--port", str(port), "--default-seed", "0"]
     environment = os.environ | {"HF_HUB_OFFLINE": "1"}
     with (
         log.open("w") as output,
@@ -37,7 +37,7 @@ def serve_real(log, *options):
             url = f"http://127.0.0.1:{port}/v1"
             yield Endpoint(model=MODEL, base_url=url, key_variable=KEY_VARIABLE, extra=SAMPLE)
         finally:
-            process.kill()
+            process.terminate()  # not kill: it has a process of its own to stop
 
 
 def _listening(port):

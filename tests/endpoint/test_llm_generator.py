@@ -110,12 +110,12 @@ def test_a_job_killed_among_faults_resumes_and_repeats_nothing_stored(tmp_path):
     with serve(Writer()) as server:
         write_biographies(tmp_path, inputs, server.endpoint())
     earlier = Counter(stored_ids(tmp_path))
-    midway, strike = threading.Event(), at_random(0.3)
+    midway, faults = threading.Event(), TRANSIENT + BAD_REPLIES
 
     def fault(body, number):
         if number == 50:
             midway.set()
-        return strike(body, number)
+        return None if number % 4 else faults[number // 4 % len(faults)]
 
     with serve(Writer(), fault=fault, delay=0.05, hang=4) as server:
         endpoint = server.endpoint(concurrency=8, timeout=3)
@@ -129,7 +129,7 @@ def test_a_job_killed_among_faults_resumes_and_repeats_nothing_stored(tmp_path):
         before = len(stored_ids(tmp_path)) - earlier.total()
         out = write_passages(tmp_path, inputs, endpoint, MAIN[1])
 
-    assert set(server.faults) == {*TRANSIENT, *BAD_REPLIES}
+    assert set(server.faults) == set(faults)
     assert all(path.read_bytes().startswith(content) for path, content in stored.items())
     used = read_json(out / "usage.json")["requests"]
     assert 20 <= before < used

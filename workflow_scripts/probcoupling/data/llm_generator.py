@@ -129,10 +129,12 @@ def _warn_if_greedy(prompts: Sequence[tuple[str, str]], answers: Sequence[Answer
         for (prompt, _), answer in zip(prompts, answers, strict=True)
         for reply in answer.replies
     ]
-    if len(replies) > len(set(replies)) == len({prompt for prompt, _ in replies}):
+    repeats = len(replies) - len({prompt for prompt, _ in replies})
+    copies = len(replies) - len(set(replies))
+    if copies > repeats / 2:  # not all: rounding in a batch varies even a greedy server's replies
         print(
-            "Warning: each prompt got the same reply every time, so the server seems not to "
-            "sample. Turn sampling on with endpoint.extra (see docs/llm-corpora.md).",
+            f"Warning: {copies} of {repeats} repeated prompts got an earlier reply word for word, "
+            "so the server seems not to sample. See docs/llm-corpora.md, under Servers.",
             file=sys.stderr,
         )
 
