@@ -10,5 +10,7 @@ for command in ("plan", "check", "partial", "prune"):
         localrule: True
         conda:
             ENVIRONMENT
+        params:
+            command=command,
         shell:
             COMMAND

@@ -22,7 +22,7 @@ OUT = JOBS.layout
 
 PYTHON = 'PYTHONPATH="$PROBCOUPLING_CODE" python -P'
 STEP = f"{PYTHON} -m probcoupling.steps" + " {input.spec:q} {threads} 2>&1 | tee {log:q}"
-COMMAND = f"{PYTHON} -m probcoupling.commands" + " {rule} 2>&1 | tee {log:q}"
+COMMAND = f"{PYTHON} -m probcoupling.commands" + " {params.command} 2>&1 | tee {log:q}"
 ENVIRONMENT = "../envs/conda.yaml"
 
 

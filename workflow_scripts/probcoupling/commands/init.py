@@ -16,7 +16,9 @@ COPIED = ("config.yaml", "slurm/config.yaml", "profiles/default/config.yaml")
 
 def init(folder: Path) -> None:
     """Write the files that `folder` lacks, and leave those that it has."""
-    texts = {"Snakefile": SNAKEFILE} | {name: (workflow_root() / name).read_text() for name in COPIED}
+    texts = {"Snakefile": SNAKEFILE} | {
+        name: (workflow_root() / name).read_text() for name in COPIED
+    }
     for name, text in texts.items():
         path = folder / name
         path.parent.mkdir(parents=True, exist_ok=True)

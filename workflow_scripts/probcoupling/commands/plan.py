@@ -5,26 +5,29 @@ from pathlib import Path
 import pandas as pd
 
 from probcoupling.cache.atomic import replacing
+from probcoupling.plan.machines import gpus_needed
 from probcoupling.plan.status import FREE, STORED, UNSURE, statuses
 from probcoupling.plan.study import Study
 
+H100_GB = 80
 ASSUMPTIONS = f"""\
 GPU-hours are H100-hours, from the rates in docs/speed.md and typical passage lengths, times
-cluster.slowdown. A run that several experiments share counts under the first. Disk covers models,
-results and the store, but not checkpoints. Requests assume no rejected reply and none stored.
-Jobs "{STORED}" count as done; jobs that run "{UNSURE}" count as to do."""
+cluster.slowdown; a job on several GPUs is taken to be no faster than on one. A run that several
+experiments share counts under the first. Disk covers models, results and the store, but not
+checkpoints. Requests assume no rejected reply and none stored. Jobs "{STORED}" count as done;
+jobs that run "{UNSURE}" count as to do."""
 
 
 def job_table(study: Study) -> pd.DataFrame:
     status = statuses(study)
-    slowdown = study.settings.cluster.slowdown
+    hours = study.settings.cluster.slowdown / 3600
     return pd.DataFrame(
         {
             "experiment": job.experiment,
             "step": job.step,
             "status": status[output],
             "jobs": 1,
-            "gpu_hours": slowdown * job.cost.seconds / 3600 if job.cost.gpu_memory_gb else 0.0,
+            "gpu_hours": hours * job.cost.seconds * gpus_needed(job.cost, H100_GB),
             "disk_gb": job.cost.disk_gb,
             "requests": job.cost.requests,
         }

@@ -40,10 +40,8 @@ def count_repeats(questions: Sequence[Question]) -> int:
     return len(questions) - len(distinct)
 
 
-def write_questions(
-    folder: Path, questions: Sequence[Question], *, name: str, summary: Mapping[str, Any]
-) -> None:
-    """Write items.parquet, probes.parquet and summary.json; `name` selects the wordings."""
+def question_probes(questions: Sequence[Question], name: str = "question") -> pd.DataFrame:
+    """One row per question and wording; `name` selects the wordings."""
     wordings = yaml.safe_load(resource("questions/wordings.yaml").read_text(encoding="utf-8"))
     probes = pd.DataFrame(
         {
@@ -62,8 +60,15 @@ def write_questions(
     )
     for column in ("completion", "completion_a", "completion_b"):
         probes[column] = pd.Series(pd.NA, index=probes.index, dtype="string")
-    probes.to_parquet(folder / "probes.parquet", index=False)
+    return probes
 
+
+def write_questions(
+    folder: Path, questions: Sequence[Question], *, name: str, summary: Mapping[str, Any]
+) -> None:
+    """Write items.parquet, probes.parquet and summary.json."""
+    probes = question_probes(questions, name)
+    probes.to_parquet(folder / "probes.parquet", index=False)
     items = probes.loc[probes.wording == 0, ["item", "question", "option_a", "option_b", "target"]]
     items.to_parquet(folder / "items.parquet", index=False)
     written = {

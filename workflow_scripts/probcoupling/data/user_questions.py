@@ -6,7 +6,7 @@ import io
 import json
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -52,6 +52,17 @@ def read_questions(path: Path) -> list[Question]:
         )
         questions.append(_question(f"{path}, line {line}", f"q{len(questions) + 1}", cells))
     require(questions, f"{path} holds no questions. Add a row for each.")
+    return questions
+
+
+def questions_from(rows: Sequence[Mapping[Any, Any]]) -> list[Question]:
+    """The same from the records of a data frame, with None for a missing value."""
+    require(rows, "The data frame holds no questions.")
+    _check_columns("The data frame", [_column(str(name)) for name in rows[0]])
+    questions = []
+    for number, row in enumerate(rows, start=1):
+        cells = {_column(str(k)): str(v).strip() for k, v in row.items() if v is not None}
+        questions.append(_question(f"Question {number}", f"q{number}", cells))
     return questions
 
 

@@ -7,17 +7,17 @@ from probcoupling.plan.experiments import Scratch
 from probcoupling.plan.runs import PlannedRun
 from probcoupling.plan.settings import Model, Settings
 
-CONCISE_TOKENS, DETAILED_TOKENS = 16, 70
+CONCISE_TOKENS, DETAILED_TOKENS = 15, 64
 QUESTION_SET_SIZE, QUESTION_TOKENS = 1500, 110
-PROMPT_TOKENS = {"relevant": 130, "unrelated": 3 * 80}
+PROMPT_TOKENS = {"relevant": 220, "unrelated": 3 * 115}
 """Per item and wording, after shared prefixes."""
 
 START_SECONDS, LOAD_SECONDS_PER_BILLION = 20, 2
-READ_SECONDS = (15e-6, 6e-6)
+READ_SECONDS = (7.5e-6, 3.2e-6)
 """H100 seconds per token: a constant, and a term per billion parameters."""
-STEP_SECONDS = {"lora": (0.012, 0.002), "fft": (0.012, 0.012)}
+STEP_SECONDS = {"lora": (0.0125, 0.0015), "fft": (0.009, 0.022)}
 """Likewise per update, whatever its tokens."""
-TOKEN_SECONDS = {"lora": (5e-6, 8e-6), "fft": (5e-6, 11e-6)}
+TOKEN_SECONDS = {"lora": (10e-6, 6.9e-6), "fft": (12e-6, 14e-6)}
 SCRATCH_STEP_SECONDS = {"S": 4e-5, "M": 7e-5, "L": 1.6e-4, "XL": 5e-4}
 """H100 seconds per step and stacked run."""
 
@@ -63,7 +63,7 @@ def _model_cost(size: float, work: str, seconds: float, disk_gb: float) -> Cost:
     return Cost(
         seconds=START_SECONDS + LOAD_SECONDS_PER_BILLION * size + seconds,
         gpu_memory_gb=GPU_BYTES[work] * size + 2,
-        memory_gb=8 + (CPU_BYTES["fft"] if work == "fft" else 2.5) * size,
+        memory_gb=8 + (8 if work == "fft" else 2.5) * size,
         cpu_memory_gb=1.5 + CPU_BYTES[work] * size,
         disk_gb=disk_gb,
     )
@@ -87,7 +87,7 @@ def readout_cost(settings: Settings, planned: PlannedRun) -> Cost:
     tokens += readout.wordings * PROMPT_TOKENS["unrelated"] * readout.unrelated
     tokens += 2 * QUESTION_TOKENS * run.on_questions
     if run.method == "icl":
-        draws = 1 + settings.independent_draw
+        draws = 2 + settings.independent_draw  # the completion readout has its own copy
         tokens += draws * settings.context_passages * _passage_tokens(run.source)
     if settings.registry[run.model].sampled:
         tokens += prompts / items * settings.sampling.samples * settings.sampling.tokens

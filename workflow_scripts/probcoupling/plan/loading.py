@@ -10,8 +10,8 @@ from pydantic import BaseModel, ValidationError
 
 from probcoupling.errors import InputError, require
 from probcoupling.plan.settings import Settings, Site
-from probcoupling.plan.yaml_file import read_mapping
 from probcoupling.shipped import workflow_root
+from probcoupling.yaml_file import read_mapping
 
 STUDIES = workflow_root() / "resources" / "studies"
 REGISTRY = workflow_root() / "resources" / "models.yaml"

@@ -9,8 +9,10 @@ from probcoupling.plan.cost import Cost
 from probcoupling.plan.settings import Cluster
 
 GPU_JOB_THREADS = 4
-USABLE = 0.9
+USABLE = 0.95
 """The share of a device's memory that a job can count on."""
+SHARDED_USABLE = 0.8
+"""Likewise for one of several GPUs, which also holds whole layers while it uses them."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +39,8 @@ def this_machine(cores: int) -> Machine:
 
 
 def gpus_needed(cost: Cost, memory_gb: float) -> int:
-    return math.ceil(cost.gpu_memory_gb / (USABLE * memory_gb))
+    alone = cost.gpu_memory_gb <= USABLE * memory_gb
+    return math.ceil(cost.gpu_memory_gb / ((USABLE if alone else SHARDED_USABLE) * memory_gb))
 
 
 def local_request(cost: Cost, machine: Machine) -> Request:

@@ -1,0 +1,75 @@
+"""For notebooks: readouts, statistics and a study's results, on the pipeline's own code."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from probcoupling.analysis.notebook import alignment, coupling_test, items_from_prompts
+from probcoupling.analysis.settings import Analysis
+from probcoupling.data.questions import question_probes
+from probcoupling.data.user_questions import questions_from
+from probcoupling.errors import InputError, require
+from probcoupling.figures.tables import read_table
+from probcoupling.lm.settings import Readout
+
+__all__ = [
+    "Analysis",
+    "InputError",
+    "alignment",
+    "coupling_test",
+    "items_from_prompts",
+    "load",
+    "read",
+    "results",
+    "score",
+]
+
+
+def load(model_id: str, *, revision: str = "main", store: str | Path = "store") -> tuple[Any, Any]:
+    """A hub model or a folder, and its tokenizer, loaded and pinned as the pipeline does it."""
+    from probcoupling.lm.fetching import fetch_model
+    from probcoupling.lm.models import load_model, load_tokenizer
+
+    lock = fetch_model(model_id, revision, chat=False, store=Path(store))
+    return load_model(lock, Path(store)), load_tokenizer(lock, Path(store))
+
+
+def score(
+    model: Any, tokenizer: Any, questions: pd.DataFrame, *, chat: bool, wordings: int = 4
+) -> pd.DataFrame:
+    """One row per prompt, as in `readouts.parquet`. Items are numbered q1, q2, ... by position.
+
+    `questions` has the columns `question`, `option_a`, `option_b` and, optionally, `answer`.
+    """
+    from probcoupling.lm.readouts import read_probes
+
+    require(not model.training, "The model is in training mode. Call `model.eval()` first.")
+    require(not chat or tokenizer.chat_template, "No chat template. Pass `chat=False`.")
+    records = questions.astype(object).where(questions.notna(), None).to_dict("records")
+    probes = question_probes(questions_from(records))
+    return read_probes(model, tokenizer, probes, chat=chat, readout=Readout(wordings=wordings))
+
+
+def read(
+    model: Any,
+    tokenizer: Any,
+    questions: pd.DataFrame,
+    *,
+    chat: bool,
+    wordings: int = 4,
+    analysis: Analysis | None = None,
+) -> pd.DataFrame:
+    """Both readouts of each question, as in `tables/items.parquet`, on the index of `questions`."""
+    prompts = score(model, tokenizer, questions, chat=chat, wordings=wordings)
+    items = items_from_prompts(prompts, analysis or Analysis()).set_index("item")
+    return items.loc[prompts["item"].unique()].set_axis(questions.index)
+
+
+def results(folder: str | Path) -> dict[str, pd.DataFrame]:
+    """The tables of a study, such as `results/quick`, by name."""
+    tables = Path(folder, "tables")
+    found = {path.stem: read_table(path) for path in sorted(tables.glob("*.csv"))}
+    found |= {path.stem: pd.read_parquet(path) for path in tables.glob("*.parquet")}
+    require(found, f"{tables} holds no tables. Name a study's folder, after `snakemake all`.")
+    return found
