@@ -21,7 +21,7 @@ GUTTER = 0.13
 
 
 def panel_height(rows: int) -> float:
-    """Inches: roomy for a few rows, and three panels of 21 rows still fill only one page."""
+    """Inches: roomy for a few rows, and just enough for four lanes from 21 rows on."""
     return max(0.95, rows * float(np.interp(rows, (3, 21), (0.36, 0.2))))
 
 
