@@ -16,7 +16,8 @@ pytestmark = pytest.mark.skipif(bool(unavailable()), reason=str(unavailable()))
 
 PROFILE = ("--profile", "slurm", "--slurm-init-seconds-before-status-checks", "7", "--jobs", "4")
 TRAIN = f"results/smoke/{LORA}/training.json"
-LONG = {"epochs": 600}
+RESUMED = "Resuming training after step"
+LONG = {"epochs": 60}
 
 
 @pytest.fixture
@@ -30,6 +31,7 @@ def site(finished, slurm):
     """A finished checkout whose LoRA run is now long enough to be interrupted."""
     finished.env |= slurm.env
     finished.configure({"cluster": CLUSTER}, lora=LONG)
+    finished.append(f"{PACKAGE}/lm/checkpoints.py", "SHORTEST_WAIT = 1")
     return finished
 
 
@@ -48,9 +50,13 @@ def launch(site, *arguments):
 
 def training_job(site, slurm):
     """The id of the training job, once it has saved a checkpoint."""
-    wait_for(lambda: any(p.is_file() for p in site.path.glob("store/checkpoints/train_lora/**/*")))
+    wait_for(lambda: any(site.path.glob("store/checkpoints/train_lora/*/*/*/step-*")))
     (job,) = slurm.jobs("running")
     return job["id"]
+
+
+def training_log(site):
+    return (site.results / "logs" / LORA / "train.log").read_text()
 
 
 def assert_finishes(head, site, expected):
@@ -90,6 +96,7 @@ def test_cancelled_training_resumes(site, slurm, uninterrupted):
     slurm("scancel", training_job(site, slurm))
     assert_finishes(head, site, uninterrupted)
     assert sorted(job["state"] for job in slurm.jobs()) == ["CANCELLED", "COMPLETED"]
+    assert RESUMED in training_log(site)
 
 
 @pytest.mark.slow
@@ -100,6 +107,7 @@ def test_training_resumes_after_its_time_limit(site, slurm, uninterrupted):
     slurm("scontrol", "update", f"JobId={job}", "TimeLimit=1")
     assert_finishes(head, site, uninterrupted)
     assert sorted(job["state"] for job in slurm.jobs()) == ["COMPLETED", "TIMEOUT"]
+    assert RESUMED in training_log(site)
 
 
 @pytest.mark.slow
@@ -111,6 +119,7 @@ def test_requeued_training_resumes(site, slurm, uninterrupted):
     slurm("scontrol", "update", f"JobId={job}", "StartTime=now")
     assert_finishes(head, site, uninterrupted)
     assert "Restarts=1" in slurm("scontrol", "show", "job", job)
+    assert RESUMED in training_log(site)
 
 
 @pytest.mark.slow
@@ -148,10 +157,7 @@ def test_edits_do_not_reach_a_queued_job(site, slurm):
     assert site.pending(TRAIN) == {f"{LORA}/training.json"}
 
     assert queue_then(lambda: site.append(f"{PACKAGE}/steps/training.py", "EDITED = True")) != 0
-    assert (
-        "edited after this job was planned"
-        in (site.results / "logs" / LORA / "train.log").read_text()
-    )
+    assert "edited after this job was planned" in training_log(site)
 
 
 @pytest.mark.slow
@@ -177,7 +183,7 @@ def test_a_run_that_always_fails_stops_no_other(site, slurm):
     site.configure({"cluster": CLUSTER}, lora={"alpha": 1e38}, fft={"epochs": 2})
     site.snakemake("all", *PROFILE, succeeds=False)
     assert [job["state"] for job in slurm.jobs() if "lora" in job["rule"]] == ["FAILED"] * 3
-    assert "finite" in (site.results / "logs" / LORA / "train.log").read_text()
+    assert "finite" in training_log(site)
     site.snakemake("partial")
     methods = set(pd.read_csv(site.results / "partial/tables/alignment.csv")["method"])
     assert methods == {"none", "icl", "fft"}

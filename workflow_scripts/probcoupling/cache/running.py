@@ -46,7 +46,7 @@ def compute(order: Order, *, out: Path, store: Store, checkpoints: Path, threads
         spec=order.spec,
         spec_hash=order.spec_hash,
     )
-    run = validate_call(step.run, config=ConfigDict(arbitrary_types_allowed=True))
+    run = validate_call(config=ConfigDict(arbitrary_types_allowed=True))(step.run)
     run(task, **order.spec["settings"])
 
 

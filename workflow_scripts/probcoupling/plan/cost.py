@@ -87,7 +87,7 @@ def readout_cost(settings: Settings, planned: PlannedRun) -> Cost:
     tokens += readout.wordings * PROMPT_TOKENS["unrelated"] * readout.unrelated
     tokens += 2 * QUESTION_TOKENS * run.on_questions
     if run.method == "icl":
-        draws = 2 + settings.independent_draw  # the completion readout has its own copy
+        draws = 1 + settings.independent_draw + readout.completion
         tokens += draws * settings.context_passages * _passage_tokens(run.source)
     if settings.registry[run.model].sampled:
         tokens += prompts / items * settings.sampling.samples * settings.sampling.tokens

@@ -28,7 +28,7 @@ Entities = Annotated[int, Field(ge=2, le=100_000)]
 Wordings = Annotated[int, Field(ge=1, le=4)]
 Method = Literal["lora", "fft", "icl"]
 Source = Literal[(*MAIN, *FRAMINGS)]  # type: ignore[valid-type]
-Size = Literal[tuple(SIZES)]  # type: ignore[valid-type]
+Size = Literal[(*SIZES,)]  # type: ignore[valid-type]
 Events = Annotated[int, Field(ge=16, le=262_144)]
 
 

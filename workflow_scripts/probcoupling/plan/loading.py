@@ -110,7 +110,7 @@ def _fields(kind: Any) -> dict[str, Any]:
     return next(filter(None, map(_fields, get_args(kind))), {})
 
 
-def _explain(error: Mapping[str, Any], layers: Mapping[str, Any]) -> str:
+def _explain(error: Mapping[str, Any], layers: dict[str, Any]) -> str:
     path = [part for part in error["loc"] if isinstance(part, str)]
     where = max(reversed(layers), key=lambda name: _depth(layers[name], path))
     key = ".".join(map(str, error["loc"]))

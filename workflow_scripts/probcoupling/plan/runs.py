@@ -38,7 +38,8 @@ def plan_runs(settings: Settings, datasets: dict[str, Dataset]) -> list[PlannedR
 
 def _shared(old: PlannedRun, new: PlannedRun) -> PlannedRun:
     a, b = old.readout, new.readout
-    readout = Readout(
+    readout = replace(
+        a,
         entities=a.entities and b.entities and max(a.entities, b.entities),  # None is all
         wordings=max(a.wordings, b.wordings),
         unrelated=a.unrelated or b.unrelated,
@@ -81,7 +82,8 @@ def _conditions(settings: Settings, slug: str, grid: Grid) -> list[tuple[str, st
     }
     sources = [mixture(pi) for pi in grid.pi] if isinstance(grid, Mixtures) else grid.sources
     seeds = settings.seeds if grid.seeds is None else grid.seeds
-    installed = list(product(sources, filter(possible.get, grid.methods), seeds))
+    methods: list[str] = [method for method in grid.methods if possible[method]]
+    installed = list(product(sources, methods, seeds))
     return installed if isinstance(grid, Mixtures | Framing) else installed + untouched
 
 
@@ -102,6 +104,7 @@ def _grid_runs(
     readout = Readout(
         entities=grid.entities or (settings.entities if fictional else None),
         wordings=grid.wordings or settings.wordings,
+        completion=settings.completion,
         unrelated=experiment == "leakage" or getattr(grid, "unrelated", False),
     )
     names = usable if grid.datasets is None else grid.datasets

@@ -43,7 +43,7 @@ class Model(Section):
     id: str | None = None
     """A hub id or a folder."""
     revision: str = "main"
-    size: float = Field(0, ge=0, le=10_000)
+    size: float = Field(default=0, ge=0, le=10_000)
     """Billions of parameters. Sets a job's GPUs, memory and time, and the order in figures."""
     chat: bool = True
     sampled: bool = False
@@ -69,12 +69,12 @@ class Cluster(Section):
     account: str | None = None
     gpu_partition: str | None = None
     cpu_partition: str | None = None
-    gpu_type: str | None = Field(None, pattern=r"^[\w.-]+$")
-    gpu_memory_gb: float = Field(80, ge=4, le=1024)
-    gpus_per_node: int = Field(8, ge=1, le=64)
-    slowdown: float = Field(1, gt=0, le=100)
+    gpu_type: str | None = Field(default=None, pattern=r"^[\w.-]+$")
+    gpu_memory_gb: float = Field(default=80, ge=4, le=1024)
+    gpus_per_node: int = Field(default=8, ge=1, le=64)
+    slowdown: float = Field(default=1, gt=0, le=100)
     """How many times slower than an H100 the GPUs are. Scales time limits."""
-    max_hours: float = Field(48, gt=0, le=10_000)
+    max_hours: float = Field(default=48, gt=0, le=10_000)
     """The longest time limit to ask for. A job that needs longer resumes in its retries."""
 
 
@@ -82,7 +82,7 @@ class Site(Section):
     """Settings that `config.yaml` may set for all studies at once."""
 
     study: str = "quick"
-    store: str = Field("store", min_length=1)
+    store: str = Field(default="store", min_length=1)
     cluster: Cluster = Cluster()
     registry: dict[Slug, Model] = {}
     endpoint: Endpoint = Endpoint()
@@ -114,11 +114,12 @@ class Settings(Site):
 
     lora: Lora = Lora()
     fft: Full = Full()
-    fft_size_limit: float = Field(14, gt=0)
+    fft_size_limit: float = Field(default=14, gt=0)
     """Models of this many billion parameters or more get no full fine-tuning."""
     keep_full_weights: bool = False
-    context_passages: int = Field(10, ge=1, le=1000)
+    context_passages: int = Field(default=10, ge=1, le=1000)
     independent_draw: bool = True
+    completion: bool = True
     sampling: Sampling = Sampling()
     analysis: Analysis = Analysis()
 
