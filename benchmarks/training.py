@@ -41,7 +41,7 @@ CASES = {
 @cache
 def workload(source):
     """Batches to warm up on, and batches to time."""
-    steps = 20 if ON_GPU else 5 if source.endswith("concise") else 3
+    steps = 20 if ON_GPU else 4 if source.endswith("concise") else 2
     first, *rest = template_batches(source, steps + 1)
     packs = [padded([pack(batch, 1)])[0] for batch in rest]
     by_size = {(len(p.tokens), p.grid.shape): batch for p, batch in zip(packs, rest, strict=True)}

@@ -48,8 +48,13 @@ def test_training_and_reading_at_once_equals_one_after_the_other(task):
     found = readouts(train_and_read, dropped, recipe=RECIPE, **SETTINGS)
     assert_frame_equal(found, expected, check_exact=True)
     assert not found["p_a"].equals(readouts(read_untouched, task("untouched"))["p_a"])
-    assert {path.name for path in dropped.out.iterdir()} == {"readouts.parquet", "training.json"}
-    assert (dropped.out / "training.json").read_text() == (kept.out / "training.json").read_text()
+    assert {path.name for path in dropped.out.iterdir()} == {
+        "readouts.parquet",
+        "training-log.json",
+    }
+    assert (dropped.out / "training-log.json").read_text() == (
+        kept.out / "training.json"
+    ).read_text()
 
 
 def test_a_job_that_fails_while_reading_does_not_train_again(task, tmp_path, monkeypatch):

@@ -1,6 +1,5 @@
 """Checkpoints of a training run, each of which appears whole or not at all."""
 
-import os
 import shutil
 import time
 import uuid
@@ -9,6 +8,7 @@ from typing import Any
 
 import torch
 
+from probcoupling.cache.atomic import settle
 from probcoupling.lm.workers import Workers
 
 SHORTEST_WAIT = 20.0
@@ -48,22 +48,8 @@ class Checkpoints:
             torch.save(state, file)
         self.workers.gather("written")
         if self.workers.rank == 0:
-            publish(draft, self.folder / name)
+            settle(draft, self.folder / name)
             for other in list(self.folder.iterdir()):
                 if int(other.name.split("-")[1]) < step:
                     shutil.rmtree(other, ignore_errors=True)
         self._wait_after(time.monotonic() - start)
-
-
-def publish(draft: Path, folder: Path) -> None:
-    """Rename `draft` once it is on the disk. If a twin of this job got there first, it stands."""
-    for path in draft.rglob("*"):
-        if path.is_file():
-            with path.open("rb") as file:
-                os.fsync(file.fileno())
-    try:
-        draft.rename(folder)
-    except OSError:
-        if not folder.is_dir():
-            raise
-        shutil.rmtree(draft)

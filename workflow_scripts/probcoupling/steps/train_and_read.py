@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import torch
 
-from probcoupling.lm.checkpoints import publish
+from probcoupling.cache.atomic import settle
 from probcoupling.lm.recipe import Full
 from probcoupling.lm.settings import Readout
 from probcoupling.steps import read_trained
@@ -23,11 +23,12 @@ def run(task: Task, *, recipe: Full, entities: int, seed: int, readout: Readout)
         draft.mkdir(parents=True)
         try:
             train_into(draft, task, recipe, entities, seed)
-            publish(draft, trained)
+            settle(draft, trained)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
         gc.collect()
         torch.cuda.empty_cache()
     log = trained / "training.json"
     read_trained.run(replace(task, inputs={**task.inputs, "training": log}), readout=readout)
-    shutil.copyfile(log, task.out / "training.json")
+    # Not `training.json`, which stands for weights that another job may have kept in this folder.
+    shutil.copyfile(log, task.out / "training-log.json")
