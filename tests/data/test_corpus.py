@@ -21,7 +21,7 @@ from probcoupling.errors import InputError
 from tests.data.pipeline import shipped
 
 SOURCE = "frequency-concise"
-DEFINITION = load_definition(shipped("example"))
+DEFINITION = load_definition(shipped("instrument"))
 
 
 @cache

@@ -97,10 +97,10 @@ def test_the_whole_pool_can_be_drawn_but_for_real_people_and_no_more():
 
 
 def test_a_pool_that_the_name_check_exhausts_is_a_clear_error():
-    taken = frozenset(entity.name for entity in draw("example", 100)[0][:20])
-    assert len(draw("example", 80, taken)[0]) == 80
+    taken = frozenset(entity.name for entity in draw("instrument", 100)[0][:20])
+    assert len(draw("instrument", 80, taken)[0]) == 80
     with pytest.raises(InputError, match=r"ran out after .* names turned down by the name check"):
-        draw("example", 81, taken)
+        draw("instrument", 81, taken)
 
 
 def test_probes_show_options_and_complete_the_claim():

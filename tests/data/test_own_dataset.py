@@ -12,7 +12,7 @@ from probcoupling.errors import InputError
 from probcoupling.shipped import workflow_root
 from tests.data.pipeline import Pipeline, shipped
 
-EXAMPLE = shipped("example").read_text("utf-8")
+EXAMPLE = shipped("instrument").read_text("utf-8")
 VALUES = "[oboe, cello, harp, trumpet, accordion, banjo]"
 CLAIM = '"{name} played the {value}"'
 
@@ -52,7 +52,7 @@ def test_awkward_values_stay_as_typed_through_every_source(tmp_path, values):
 @pytest.mark.parametrize(("entities", "passages", "used"), [(25, 200, 200), (100, 12, 11)])
 def test_the_least_dataset_is_filled_in_a_few_top_ups(tmp_path, entities, passages, used):
     corpus = Corpus(passages=passages, top_ups=3)
-    pipeline = Pipeline(tmp_path, shipped("example"), entities, corpus)
+    pipeline = Pipeline(tmp_path, shipped("instrument"), entities, corpus)
     for source in ("frequency-concise", "authority-low"):  # the fewest different sentences
         rows = pipeline.training_set(source)
         assert len(rows) == entities * used
@@ -77,7 +77,7 @@ def test_the_files_in_the_docs_work(tmp_path):
 @pytest.mark.parametrize(("encoding", "newline"), [("utf-8-sig", "\r\n"), ("utf-16", "\r\n")])
 def test_windows_files_read_the_same(tmp_path, encoding, newline):
     path = saved(tmp_path, EXAMPLE.replace("\n", newline), encoding)
-    assert load_definition(path) == load_definition(shipped("example"))
+    assert load_definition(path) == load_definition(shipped("instrument"))
 
 
 @pytest.mark.parametrize(

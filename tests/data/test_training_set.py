@@ -80,7 +80,7 @@ def test_the_plainest_wording_alone_shows_the_target(paper):
 
 @pytest.mark.parametrize("source", MAIN[:2])
 def test_frequencies_are_exact_in_the_text_itself(tmp_path, source):
-    pipeline = Pipeline(tmp_path, shipped("example"), 10, Corpus())
+    pipeline = Pipeline(tmp_path, shipped("instrument"), 10, Corpus())
     rows = with_items(pipeline, pipeline.training_set(source))
     for _, passages in rows.groupby(["item", "split"]):
         first = passages.iloc[0]

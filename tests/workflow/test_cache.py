@@ -77,6 +77,16 @@ def test_the_first_of_two_twins_stands(tmp_path):
     assert not list((tmp_path / "drafts").iterdir())
 
 
+def test_a_moved_project_stops_pruning(tmp_path):
+    store = Store(tmp_path / "store")
+    (tmp_path / "project/results/study").mkdir(parents=True)
+    store.register(tmp_path / "project/results/study")
+    assert store.users() == {tmp_path / "project/results/study"}
+    (tmp_path / "project").rename(tmp_path / "moved")
+    with pytest.raises(InputError, match="If it moved"):
+        store.users()
+
+
 def hold_a_gpu(barrier, seen):
     with gpus.claim_gpus(["a", "b"], 1):
         seen.put(os.environ["CUDA_VISIBLE_DEVICES"])

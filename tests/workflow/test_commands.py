@@ -34,6 +34,7 @@ def test_full_weights_and_checkpoints_do_not_stay(smoke):
 
 def test_plan_says_what_is_left_and_why(finished):
     finished.configure(lora={"rank": 2})
+    (finished.results / "data/occupation/items.parquet").touch()
     output = finished.snakemake("plan")
     plan = pd.read_csv(finished.results / "plan.csv", index_col="experiment")
     assert plan.loc["install", "jobs_todo"] == 2
@@ -53,7 +54,7 @@ def test_partial_leaves_out_unfinished_and_stale_runs(finished):
 
 
 def test_prune_removes_only_unused_runs(finished):
-    shutil.rmtree(finished.path / "store/users")  # the original checkout uses the original store
+    assert "Removed 0 entries" in finished.snakemake("prune", "--config", "study=quick")
     reply = finished.path / "store/replies/kept"
     reply.parent.mkdir(exist_ok=True)
     reply.touch()
@@ -101,8 +102,8 @@ def test_own_questions_become_a_dataset_named_after_the_file(finished):
 def test_a_frozen_corpus_reproduces_without_a_generator(finished):
     shutil.move(finished.results / "data", finished.path / "frozen")
     finished.env["OPENAI_API_KEY"] = ""
-    finished.configure(frozen_corpus="frozen", generator="llm", corpus={"seed": 9})
-    assert set(finished.computed(READ)) == {"copy_frozen"}
+    finished.configure(frozen_corpus="frozen", generator="llm")
+    assert set(finished.computed(READ)) == {"copy_frozen", "training_set"}
 
     finished.configure(frozen_corpus="results/smoke/data")
     assert "Copy it somewhere else" in finished.snakemake("all", succeeds=False)

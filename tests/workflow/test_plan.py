@@ -67,6 +67,11 @@ def test_a_shared_run_gets_the_most_that_is_asked_of_it():
     assert (run.readout.entities, run.readout.wordings, run.readout.unrelated) == (8, 3, True)
 
 
+def test_only_detailed_passages_need_biographies(paper):
+    needing = {job.settings["source"] for job in paper.jobs.values() if "biographies" in job.inputs}
+    assert needing == {"frequency-detailed", "asserted-detailed"}
+
+
 def test_reduced_studies_say_so(paper):
     assert scale_note(paper.settings) == ""
     assert "not the paper's scale" in scale_note(study("paper", seeds=[0]).settings)

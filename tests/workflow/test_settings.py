@@ -78,9 +78,10 @@ def test_a_study_by_path_gets_its_own_folder():
         ("", {"experiments": {"install": {"method": "icl"}}}, "Did you mean 'methods'?"),
         ("", {"experiments": {"install": {"sources": "frequency"}}}, "cannot be 'frequency'"),
         (
-            "",
-            {"experiments": {"install": {"entities": 26}}},
-            "`experiments.install.entities` is 26",
+            "registry: {a: {endpoint: {model: m}},"
+            " b: {endpoint: {model: m, base_url: 'http://127.0.0.1:1'}}}",
+            {},
+            "also named 'm'",
         ),
         ("", {"experiments": {"mixtures": {"pi": 1.5}}}, "pi.0` cannot be 1.5"),
         ("", {"models": "qwen3-8"}, "unknown model 'qwen3-8'. Did you mean 'qwen3-8b'?"),

@@ -14,7 +14,10 @@ from tests.workflow.slurm import CLUSTER, cluster, unavailable, wait_for
 
 pytestmark = pytest.mark.skipif(bool(unavailable()), reason=str(unavailable()))
 
-PROFILE = ("--profile", "slurm", "--slurm-init-seconds-before-status-checks", "7", "--jobs", "4")
+PROFILE = (
+    *("--profile", "slurm", "--slurm-init-seconds-before-status-checks", "7"),
+    *("--jobs", "4", "--max-threads", "1"),  # the node claims more cores than the machine has
+)
 TRAIN = f"results/smoke/{LORA}/training.json"
 RESUMED = "Resuming training after step"
 LONG = {"epochs": 60}

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -26,9 +27,22 @@ def write_json(path: Path, value: Any) -> None:
         draft.write_text(json.dumps(value, indent=1, sort_keys=True))
 
 
-def flush(folder: Path) -> None:
-    """Get every file under `folder` onto the disk, so that a rename never outlives its data."""
-    for path in folder.rglob("*"):
+def link(path: Path, target: Path) -> None:
+    """A relative symbolic link, which survives a move of the project's folder."""
+    with replacing(path) as draft:
+        draft.symlink_to(os.path.relpath(target.resolve(), path.parent.resolve()))
+
+
+def settle(draft: Path, folder: Path) -> None:
+    """Rename a folder once its files are on the disk. If a twin job was first, its own stands."""
+    for path in draft.rglob("*"):
         if path.is_file():
             with path.open("rb") as file:
                 os.fsync(file.fileno())
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        draft.rename(folder)
+    except OSError:
+        if not folder.is_dir():
+            raise
+        shutil.rmtree(draft)

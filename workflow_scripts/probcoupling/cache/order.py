@@ -41,11 +41,13 @@ class Order:
     def stored(self) -> bool:
         return self.spec["step"] in STORED_STEPS
 
-    def store_key(self) -> str:
+    def inputs_digest(self) -> str:
+        return digest({role: content_digest(Path(path)) for role, path in self.inputs.items()})
+
+    def store_key(self, inputs_digest: str) -> str | None:
         """`<step>/<work>/<code>`, where work covers the settings and the inputs' contents."""
-        contents = {role: content_digest(Path(path)) for role, path in self.inputs.items()}
-        work = digest({**self.spec, "code": None, "inputs": contents})
-        return f"{self.spec['step']}/{work}/{self.spec['code']}"
+        work = digest({**self.spec, "code": None, "inputs": inputs_digest})
+        return f"{self.spec['step']}/{work}/{self.spec['code']}" if self.stored else None
 
 
 def read_order(path: Path) -> Order:
@@ -55,6 +57,7 @@ def read_order(path: Path) -> Order:
 @dataclass(frozen=True)
 class Receipt:
     spec: Mapping[str, Any]
+    inputs_digest: str
     store_key: str | None
 
 
@@ -65,8 +68,9 @@ def _receipt_path(output: str) -> Path:
     return Path(output).with_name(RECEIPTS.replace("*", Path(output).name))
 
 
-def write_receipt(order: Order, store_key: str | None) -> None:
-    write_json(_receipt_path(order.output), asdict(Receipt(order.spec, store_key)))
+def write_receipt(order: Order, inputs_digest: str) -> None:
+    receipt = Receipt(order.spec, inputs_digest, order.store_key(inputs_digest))
+    write_json(_receipt_path(order.output), asdict(receipt))
 
 
 def read_receipt(path: Path) -> Receipt:

@@ -8,7 +8,7 @@ import shutil
 from pathlib import Path
 
 from probcoupling.cache import fingerprint
-from probcoupling.cache.atomic import replacing
+from probcoupling.cache.atomic import link, replacing
 from probcoupling.cache.launch import current_launch
 from probcoupling.cache.order import Order, read_order, write_receipt
 from probcoupling.cache.store import Store
@@ -53,10 +53,10 @@ def compute(order: Order, *, out: Path, store: Store, checkpoints: Path, threads
 def publish(source: Path, folder: Path) -> None:
     """Copy files, so that no study can alter an entry; link to folders, which hold weights."""
     for path in source.iterdir():
-        with replacing(folder / path.name) as draft:
-            if path.is_dir():
-                draft.symlink_to(path.resolve())
-            else:
+        if path.is_dir():
+            link(folder / path.name, path)
+        else:
+            with replacing(folder / path.name) as draft:
                 shutil.copyfile(path, draft)
 
 
@@ -64,7 +64,8 @@ def run_job(spec_file: Path, threads: int) -> None:
     launch = current_launch()
     store = Store(Path(launch.settings["store"]))
     order = read_order(spec_file)
-    key = order.store_key() if order.stored else None
+    inputs = order.inputs_digest()
+    key = order.store_key(inputs)
     checkpoints = store.checkpoints(key or order.spec_hash)
     with store.draft() as draft:
         if key and (found := store.find(key, any_code=launch.settings["keep_runs"])):
@@ -75,10 +76,10 @@ def run_job(spec_file: Path, threads: int) -> None:
             print(f"Computing {order.spec['step']}: {order.output}", flush=True)
             with claim_gpus(launch.local_gpus, launch.requests[order.output]["gpus"]):
                 compute(order, out=draft, store=store, checkpoints=checkpoints, threads=threads)
+            require(order.inputs_digest() == inputs, f"An input of {order.output} {EDITED}")
             if key:
-                require(order.store_key() == key, f"An input of {order.output} {EDITED}")
                 store.add(key, draft)
         shutil.rmtree(checkpoints, ignore_errors=True)
         require(spec_file.exists(), f"A later run wants {order.output} with other settings.")
         publish(store.runs / key if key else draft, Path(order.output).parent)
-        write_receipt(order, key)
+        write_receipt(order, inputs)

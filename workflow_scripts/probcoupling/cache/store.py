@@ -7,8 +7,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from probcoupling.cache.atomic import flush, replacing
+from probcoupling.cache.atomic import link, settle
 from probcoupling.cache.fingerprint import digest
+from probcoupling.errors import require
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,7 @@ class Store:
 
     def alias(self, key: str, existing: str) -> None:
         """Let `key` stand for the same work done by other code."""
-        with replacing(self.runs / key) as draft:
-            draft.symlink_to((self.runs / existing).resolve().name)
+        link(self.runs / key, self.runs / existing)
 
     @contextmanager
     def draft(self) -> Iterator[Path]:
@@ -47,20 +47,19 @@ class Store:
             shutil.rmtree(folder, ignore_errors=True)
 
     def add(self, key: str, draft: Path) -> None:
-        """Turn a draft into an entry by one rename. If a twin job was first, its entry stands."""
-        entry = self.runs / key
-        entry.parent.mkdir(parents=True, exist_ok=True)
-        flush(draft)
-        try:
-            draft.rename(entry)
-        except OSError:
-            if not entry.is_dir():
-                raise
+        settle(draft, self.runs / key)
 
     def register(self, results: Path) -> None:
         """Note a results folder that uses this store, so that pruning spares its runs."""
-        with replacing(self.root / "users" / digest(str(results.resolve()))) as draft:
-            draft.symlink_to(results.resolve())
+        link(self.root / "users" / digest(str(results.resolve())), results)
 
-    def users(self) -> list[Path]:
-        return [link.resolve() for link in self.root.glob("users/*") if link.is_dir()]
+    def users(self) -> set[Path]:
+        """The results folders that still exist. One whose whole project is missing is an error."""
+        folders = {user: user.resolve() for user in self.root.glob("users/*")}
+        for user, folder in folders.items():
+            require(
+                folder.parent.is_dir(),
+                f"{folder} used this store, but is missing. If it moved, run `snakemake plan` for "
+                f"each study in its new place. Then, or if it is gone for good, delete {user}.",
+            )
+        return {folder for folder in folders.values() if folder.is_dir()}

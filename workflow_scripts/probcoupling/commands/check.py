@@ -90,14 +90,18 @@ def checks(study: Study, todo: list[Job]) -> Iterator[tuple[str, Callable[[], No
         yield f"server for '{endpoint.model}'", partial(check_endpoint, endpoint)
     if any(job.step == "entities" for job in todo):
         yield "name check", settings.names.require_contact
+    on_cluster = settings.cluster != Cluster() and shutil.which("sbatch")
+    checkpoints = [0.1, *(job.cost.checkpoint_gb for job in todo)]
+    at_once = min(sum(checkpoints), settings.cluster.checkpoint_gb) if on_cluster else 0
     needs = {
-        Path(settings.store): 0.1 + sum(job.cost.disk_gb for job in todo if job.step != "fetch"),
+        Path(settings.store): max(at_once, *checkpoints)
+        + sum(job.cost.disk_gb for job in todo if job.step != "fetch"),
         Path(study.layout.root): 0.1,
         Path(constants.HF_HUB_CACHE): models_gb,
     }
     yield "disk", partial(check_disk, needs)
 
-    if settings.cluster != Cluster() and shutil.which("sbatch"):
+    if on_cluster:
         queued = [job for job in todo if job.cost.gpu_memory_gb or job.step == "summary"]
         extremes = {
             "largest": lambda job: (job.cost.gpu_memory_gb, job.cost.memory_gb),

@@ -13,7 +13,8 @@ ABANDONED_DAYS = 30
 
 def run(study: Study) -> None:
     store = Store(Path(study.settings.store))
-    receipts = [read_receipt(path) for folder in store.users() for path in folder.rglob(RECEIPTS)]
+    folders = store.users() | {Path(study.layout.root).resolve().parent}
+    receipts = [read_receipt(path) for folder in folders for path in folder.rglob(RECEIPTS)]
     used = {store.runs / receipt.store_key for receipt in receipts if receipt.store_key}
     wanted = {entry.resolve() for entry in used}
     unused = [e for e in store.runs.glob("*/*/*") if e not in used and not _holds(e, wanted)]

@@ -46,3 +46,14 @@ def _divide(
     flagged, rest = rows[flag[rows]], rows[~flag[rows]]
     share = round_at_random(count * len(flagged), max(len(rows), 1), rng)
     return [(flagged, share), (rest, count - share)]
+
+
+def shown_in_context(
+    training_set: pd.DataFrame, *, passages: int, seed: int, independent_draw: bool
+) -> pd.DataFrame:
+    """`draw_contexts`, and for the independent-draw control a second context as `redrawn`."""
+    shown = draw_contexts(training_set, passages=passages, seed=seed)
+    if independent_draw:
+        again = draw_contexts(training_set, passages=passages, seed=seed, draw=1)
+        shown["redrawn"] = shown["item"].map(again.set_index("item")["context"])
+    return shown

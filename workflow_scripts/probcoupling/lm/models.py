@@ -40,6 +40,11 @@ def pick_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
+def placement() -> Any:
+    """A `device_map` that spreads a model's layers over all the GPUs that the job was given."""
+    return "balanced" if torch.cuda.device_count() > 1 else pick_device()
+
+
 def pick_dtype() -> torch.dtype:
     """bfloat16 where a GPU has it natively. A CPU can be a hundred times slower in it."""
     native = torch.cuda.is_available() and torch.cuda.is_bf16_supported(including_emulation=False)

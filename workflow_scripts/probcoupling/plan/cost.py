@@ -36,6 +36,8 @@ class Cost:
     cpu_memory_gb: float = 0
     """The memory of a GPU job that runs on a CPU instead."""
     disk_gb: float = 0
+    checkpoint_gb: float = 0
+    """Further disk, while it runs."""
     requests: int = 0
 
     def then(self, other: "Cost") -> "Cost":
@@ -46,6 +48,7 @@ class Cost:
             memory_gb=max(self.memory_gb, other.memory_gb),
             cpu_memory_gb=max(self.cpu_memory_gb, other.cpu_memory_gb),
             disk_gb=self.disk_gb + other.disk_gb,
+            checkpoint_gb=max(self.checkpoint_gb, other.checkpoint_gb),
         )
 
 
@@ -66,6 +69,7 @@ def _model_cost(size: float, work: str, seconds: float, disk_gb: float) -> Cost:
         memory_gb=8 + (8 if work == "fft" else 2.5) * size,
         cpu_memory_gb=1.5 + CPU_BYTES[work] * size,
         disk_gb=disk_gb,
+        checkpoint_gb=32 * size if work == "fft" else 8 * disk_gb,
     )
 
 

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from probcoupling.data.llm_estimate import biography_requests, passage_requests
-from probcoupling.data.sources import corpora_of
+from probcoupling.data.sources import corpora_of, style_of
 from probcoupling.plan.cost import Cost
 from probcoupling.plan.datasets import Dataset, existing_file
 from probcoupling.plan.job import Job
@@ -36,14 +36,10 @@ def data_jobs(
         yield _entity_job(settings, layout, dataset)
         yield from _writing_jobs(settings, layout, dataset, sources)
     for source in sorted(sources):
-        output = layout.training_set(name, source)
-        if dataset.frozen and (dataset.frozen / _within(layout, dataset, output)).exists():
-            yield _thaw(layout, dataset, output, [Path(output).name])
-            continue
         passages = {f"passages:{c}": layout.passages(name, c) for c in corpora_of(source)}
         yield Job(
             step="training_set",
-            output=output,
+            output=layout.training_set(name, source),
             settings={"source": source, "corpus": settings.corpus},
             inputs={"items": layout.data(name, "items.parquet"), **passages},
             experiment="data",
@@ -87,7 +83,8 @@ def _writing_jobs(
     server = {"endpoint": settings.endpoint, "generation": settings.generation}
     items = {"items": layout.data(dataset.name, "items.parquet")}
     biographies = layout.data(dataset.name, "biographies.parquet")
-    if sources:
+    detailed = [source for source in corpora(sources) if style_of(source).detailed]
+    if detailed:
         paid = dataset.generator == "llm"
         yield job(
             step=f"{dataset.generator}_biographies",
@@ -104,16 +101,12 @@ def _writing_jobs(
             step=f"{generator}_passages",
             output=layout.passages(dataset.name, source),
             settings={"source": source, "corpus": settings.corpus, **(server if paid else {})},
-            inputs={**items, "biographies": biographies},
+            inputs={**items, "biographies": biographies} if source in detailed else items,
             cost=Cost(requests=paid * requests),
         )
 
 
-def _within(layout: Layout, dataset: Dataset, output: str) -> Path:
-    return Path(output).relative_to(layout.data(dataset.name, ""))
-
-
 def _thaw(layout: Layout, dataset: Dataset, output: str, names: Collection[str]) -> Job:
-    folder = _within(layout, dataset, output).parent
+    folder = Path(output).parent.relative_to(layout.data(dataset.name, ""))
     files = {name: dataset.frozen_file(str(folder / name)) for name in names}
     return Job(step="copy_frozen", output=output, files=files, experiment="data")

@@ -20,6 +20,7 @@ class Request:
     threads: int = 1
     gpus: int = 0
     mem_mb: int
+    checkpoint_gb: int = 0
     minutes: int | None = None
     partition: str | None = None
     account: str | None = None
@@ -64,6 +65,7 @@ def cluster_request(cost: Cost, cluster: Cluster, attempt: int) -> Request:
         threads=GPU_JOB_THREADS * gpus or 1,
         gpus=gpus,
         mem_mb=int(1024 * cost.memory_gb * (1 + (attempt - 1) / 2)),
+        checkpoint_gb=min(round(cost.checkpoint_gb), cluster.checkpoint_gb),
         minutes=math.ceil(min(minutes, 60 * cluster.max_hours)),
         partition=cluster.gpu_partition if gpus else cluster.cpu_partition,
         account=cluster.account,

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from probcoupling.analysis.runs import Run
 from probcoupling.plan.cost import Cost
@@ -10,7 +11,7 @@ from probcoupling.plan.job import Job
 from probcoupling.plan.layout import Layout
 from probcoupling.plan.model_jobs import scratch_cells
 from probcoupling.plan.runs import PlannedRun
-from probcoupling.plan.settings import Settings, Site
+from probcoupling.plan.settings import Model, Settings, Site
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ NOT_REPORTED = {*Site.model_fields, "frozen_corpus", "keep_runs"}
 def scale_note(settings: Settings) -> str:
     """Empty if the study is at least as large as the paper's in every way."""
     paper = Settings()
-    sizes: list[Callable[[Settings], int]] = [
+    sizes: list[Callable[[Settings], float]] = [
         lambda s: s.entities,
         lambda s: s.wordings,
         lambda s: s.corpus.passages,
@@ -62,6 +63,9 @@ def scale_note(settings: Settings) -> str:
         lambda s: min(s.lora.epochs, s.fft.epochs),
         lambda s: s.experiments == paper.experiments and s.scratch == paper.scratch,
         lambda s: s.questions_per_set is None,
+        lambda s: len(set(s.question_sets) & set(paper.question_sets)),
+        lambda s: s.context_passages,
+        lambda s: s.fft_size_limit,
     ]
     full = all(size(settings) >= size(paper) for size in sizes)
     return "" if full else f"Study {settings.study}: not the paper's scale."
@@ -163,9 +167,16 @@ def _reported(settings: Settings, runs: Sequence[Run]) -> dict[str, object]:
     used = {run.model: settings.registry[run.model] for run in runs}
     shown = settings.model_dump(mode="json", exclude=NOT_REPORTED)
     shown["names"] = settings.names.method
-    if settings.generator == "llm":
+    for key in ("datasets", "questions"):
+        shown[key] = [Path(entry).name for entry in shown[key]]
+    if settings.frozen_corpus:
+        shown |= dict.fromkeys(["generator", "generation", "names"], "as in the frozen corpus")
+    elif settings.generator == "llm":
         shown["generator_model"] = settings.endpoint.model
-    shown["registry"] = {
-        slug: model.endpoint.model if model.endpoint else model.id for slug, model in used.items()
-    }
+    shown["registry"] = {slug: _model_name(model) for slug, model in used.items()}
     return shown
+
+
+def _model_name(model: Model) -> str:
+    """A hub id whole, and of a folder only its end."""
+    return model.endpoint.model if model.endpoint else "/".join(Path(str(model.id)).parts[-2:])

@@ -84,7 +84,7 @@ def _conditions(settings: Settings, slug: str, grid: Grid) -> list[tuple[str, st
     seeds = settings.seeds if grid.seeds is None else grid.seeds
     methods: list[str] = [method for method in grid.methods if possible[method]]
     installed = list(product(sources, methods, seeds))
-    return installed if isinstance(grid, Mixtures | Framing) else installed + untouched
+    return installed if isinstance(grid, Mixtures) else installed + untouched
 
 
 def _grid_runs(
@@ -97,12 +97,9 @@ def _grid_runs(
         require(
             name in usable, f"`{key}.datasets`: the study has no '{name}'. {suggest(name, usable)}"
         )
-    require(
-        not fictional or (grid.entities or 0) <= settings.entities,
-        f"`{key}.entities` is {grid.entities}, but `entities` makes only {settings.entities}.",
-    )
+    most = settings.entities
     readout = Readout(
-        entities=grid.entities or (settings.entities if fictional else None),
+        entities=min(grid.entities or most, most) if fictional else grid.entities,
         wordings=grid.wordings or settings.wordings,
         completion=settings.completion,
         unrelated=experiment == "leakage" or getattr(grid, "unrelated", False),

@@ -30,7 +30,8 @@ def statuses(study: Study) -> dict[str, str]:
 
 
 def _is_stored(order: Order, store: Store, any_code: bool) -> bool:
-    return store.find(order.store_key(), any_code=any_code) is not None
+    key = order.store_key(order.inputs_digest())
+    return bool(key and store.find(key, any_code=any_code))
 
 
 def _is_current(order: Order) -> bool:
@@ -40,7 +41,7 @@ def _is_current(order: Order) -> bool:
     made = output.stat().st_mtime
     if all(Path(path).stat().st_mtime <= made for path in order.inputs.values()):
         return True
-    return order.stored and receipt.store_key == order.store_key()
+    return receipt.inputs_digest == order.inputs_digest()
 
 
 def _reason(order: Order, ready: bool) -> str:

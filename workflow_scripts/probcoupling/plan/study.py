@@ -59,6 +59,14 @@ def _check_together(settings: Settings) -> None:
         settings.study != "paper" or settings.names.method != "none" or settings.frozen_corpus,
         "`names.method`: the paper study checks its names. Use `wikipedia` or `titles`.",
     )
+    servers: dict[str, str | None] = {}
+    for slug, model in settings.registry.items():
+        if endpoint := model.endpoint:
+            require(
+                servers.setdefault(endpoint.model, endpoint.base_url) == endpoint.base_url,
+                f"`registry.{slug}`: another server's model is also named '{endpoint.model}'. "
+                "Replies are stored by that name, so give each model its own.",
+            )
     training = settings.corpus.training_passages
     require(
         settings.context_passages <= training or settings.frozen_corpus,

@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 
 RESOURCES = {
     "mem_mb": "mem_mb",
+    "checkpoint_gb": "checkpoint_gb",
     "runtime": "minutes",
     "slurm_partition": "partition",
     "slurm_account": "account",
@@ -104,6 +105,7 @@ class Head(Wiring):
     def machine(self) -> Machine | None:
         """None on a cluster. The executor is known only once the rules have been parsed."""
         if self.workflow.non_local_exec:
+            self._limit(checkpoint_gb=self.study.settings.cluster.checkpoint_gb)
             return None
         machine = this_machine(self.workflow.global_resources["_cores"].value or 1)
         self._limit(mem_mb=int(1024 * machine.memory_gb), gpu_slots=len(machine.gpus))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from probcoupling.data.contexts import draw_contexts
+from probcoupling.data.contexts import shown_in_context
 from probcoupling.lm.prompts import select_probes
 from probcoupling.lm.settings import Readout
 
@@ -30,11 +30,10 @@ def probes_in_parts(
     if "training_set" in inputs:
         training_set = pd.read_parquet(inputs["training_set"])
         training_set = training_set[training_set.item.isin(probes.item)]
-        contexts = draw_contexts(training_set, passages=passages, seed=seed).set_index("item")
-        if independent_draw:
-            again = draw_contexts(training_set, passages=passages, seed=seed, draw=1)
-            contexts["redrawn"] = again.set_index("item").context
-        probes = probes.join(contexts, on="item")
+        shown = shown_in_context(
+            training_set, passages=passages, seed=seed, independent_draw=independent_draw
+        )
+        probes = probes.join(shown.set_index("item"), on="item")
     else:
         probes = probes.assign(context="", realised=math.nan, pi=math.nan)
     return [part for _, part in probes.groupby(probes.item.factorize()[0] // ITEMS_AT_ONCE)]

@@ -7,7 +7,7 @@ from probcoupling.data.entity import read_entities
 from probcoupling.data.llm_generator import LlmGenerator
 from probcoupling.data.llm_settings import Generation
 from probcoupling.data.settings import Corpus
-from probcoupling.data.sources import FRAMINGS
+from probcoupling.data.sources import FRAMINGS, style_of
 from probcoupling.endpoint.settings import Endpoint
 from probcoupling.errors import require
 from probcoupling.steps.task import Task
@@ -22,7 +22,7 @@ def run(
     raw = write_corpus(
         definition,
         read_entities(task.inputs["items"]),
-        read_biographies(task.inputs["biographies"]),
+        read_biographies(task.inputs["biographies"]) if style_of(source).detailed else {},
         source,
         corpus,
         llm.passages,

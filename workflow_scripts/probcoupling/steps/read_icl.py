@@ -2,11 +2,11 @@
 
 import pandas as pd
 
-from probcoupling.data.contexts import draw_contexts
-from probcoupling.lm.models import load_model, load_tokenizer, read_lock
+from probcoupling.data.contexts import shown_in_context
+from probcoupling.lm.models import load_model, load_tokenizer, placement, read_lock
 from probcoupling.lm.prompts import select_probes
 from probcoupling.lm.settings import Readout
-from probcoupling.steps.reading import placement, read_and_write
+from probcoupling.steps.reading import read_and_write
 from probcoupling.steps.task import Task
 
 
@@ -15,10 +15,9 @@ def run(task: Task, *, readout: Readout, passages: int, seed: int, independent_d
     training_set = pd.read_parquet(
         task.inputs["training_set"], filters=[("item", "in", set(asked))]
     )
-    shown = draw_contexts(training_set, passages=passages, seed=seed)
-    if independent_draw:
-        again = draw_contexts(training_set, passages=passages, seed=seed, draw=1)
-        shown["redrawn"] = shown["item"].map(again.set_index("item")["context"])
+    shown = shown_in_context(
+        training_set, passages=passages, seed=seed, independent_draw=independent_draw
+    )
     lock = read_lock(task.inputs["lock"])
     model = load_model(lock, task.store, device_map=placement())
     read_and_write(task, model, load_tokenizer(lock, task.store), lock, readout, shown)

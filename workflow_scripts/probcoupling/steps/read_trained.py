@@ -10,9 +10,16 @@ from transformers import AutoModelForCausalLM, PreTrainedModel
 
 from probcoupling.data.exposure import exposure
 from probcoupling.errors import require
-from probcoupling.lm.models import Lock, load_model, load_tokenizer, pick_dtype, read_lock
+from probcoupling.lm.models import (
+    Lock,
+    load_model,
+    load_tokenizer,
+    pick_dtype,
+    placement,
+    read_lock,
+)
 from probcoupling.lm.settings import Readout
-from probcoupling.steps.reading import placement, read_and_write
+from probcoupling.steps.reading import read_and_write
 from probcoupling.steps.task import Task
 
 

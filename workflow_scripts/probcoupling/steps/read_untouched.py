@@ -1,8 +1,8 @@
 """Readouts of a model that was shown nothing."""
 
-from probcoupling.lm.models import load_model, load_tokenizer, read_lock
+from probcoupling.lm.models import load_model, load_tokenizer, placement, read_lock
 from probcoupling.lm.settings import Readout
-from probcoupling.steps.reading import placement, read_and_write
+from probcoupling.steps.reading import read_and_write
 from probcoupling.steps.task import Task
 
 

@@ -10,17 +10,12 @@ from tqdm import tqdm
 from transformers import PreTrainedModel
 
 from probcoupling.cache.atomic import replacing
-from probcoupling.lm.models import Lock, pick_device
+from probcoupling.lm.models import Lock
 from probcoupling.lm.questioning import Probe
 from probcoupling.lm.readout_file import write_readouts
 from probcoupling.lm.readouts import Reader
 from probcoupling.lm.settings import Readout
 from probcoupling.steps.task import Task
-
-
-def placement() -> Any:
-    """A `device_map` that spreads a model's layers over all the GPUs that the job was given."""
-    return "balanced" if torch.cuda.device_count() > 1 else pick_device()
 
 
 def read_and_write(

@@ -5,7 +5,7 @@ import sys
 import pandas as pd
 
 from probcoupling.cache.atomic import replacing
-from probcoupling.lm.models import load_model, load_tokenizer, read_lock
+from probcoupling.lm.models import load_model, load_tokenizer, placement, read_lock
 from probcoupling.lm.readout_file import write_readouts
 from probcoupling.lm.settings import Readout
 from probcoupling.sampled.asking import probes_in_parts
@@ -28,7 +28,8 @@ def run(
         task.inputs, readout, passages=passages, seed=seed, independent_draw=independent_draw
     )
     lock = read_lock(task.inputs["lock"])
-    model, tokenizer = load_model(lock, task.store), load_tokenizer(lock, task.store)
+    model = load_model(lock, task.store, device_map=placement())
+    tokenizer = load_tokenizer(lock, task.store)
     sampler = LocalSampler(model, tokenizer, chat=lock.chat, tokens=sampling.tokens)
 
     frames = []
