@@ -40,6 +40,9 @@ class PackedModel(nn.Module):
             elif isinstance(module, nn.Linear) and model.device.type == "cpu":
                 model.set_submodule(name, CpuLinear(module))
         self.body, self.head = model.base_model, model.get_output_embeddings()
+        embedding = model.get_input_embeddings()
+        if model.device.type == "cpu" and embedding.weight is self.head.weight:
+            embedding.sparse = True  # its few rows join the head's gradient, not a table of zeros
         self.eval()  # no dropout, so a run depends on its seed through the batches alone
 
     def forward(self, pack: Pack) -> torch.Tensor:
