@@ -6,8 +6,9 @@ from probcoupling.data.sources import asserted_share
 from probcoupling.plan.experiments import Scratch
 from probcoupling.plan.runs import PlannedRun
 from probcoupling.plan.settings import Model, Settings
+from probcoupling.synthetic.settings import SIZES
 
-CONCISE_TOKENS, DETAILED_TOKENS = 15, 64
+CONCISE_TOKENS, DETAILED_TOKENS = 18, 70
 QUESTION_SET_SIZE, QUESTION_TOKENS = 1500, 110
 PROMPT_TOKENS = {"relevant": 220, "unrelated": 3 * 115}
 """Per item and wording, after shared prefixes."""
@@ -18,8 +19,8 @@ READ_SECONDS = (7.5e-6, 3.2e-6)
 STEP_SECONDS = {"lora": (0.0125, 0.0015), "fft": (0.009, 0.022)}
 """Likewise per update, whatever its tokens."""
 TOKEN_SECONDS = {"lora": (10e-6, 6.9e-6), "fft": (12e-6, 14e-6)}
-SCRATCH_STEP_SECONDS = {"S": 4e-5, "M": 7e-5, "L": 1.6e-4, "XL": 5e-4}
-"""H100 seconds per step and stacked run."""
+SCRATCH_STEP_SECONDS = (5e-5, 0.032)
+"""Likewise per step and stacked run. Only size L at N=4096 is measured; the split is a guess."""
 
 GPU_BYTES = {"read": 2.2, "lora": 2.2, "fft": 18}
 CPU_BYTES = {"read": 5, "lora": 6, "fft": 20}
@@ -113,10 +114,11 @@ def training_cost(settings: Settings, planned: PlannedRun) -> Cost:
 def scratch_cost(scratch: Scratch, size: str, events: int) -> Cost:
     schedule = scratch.schedule
     runs = len(scratch.seeds) * len(schedule.rates)
-    steps = schedule.exposure * 3 * events / schedule.batch
+    width, layers = SIZES[size].width, SIZES[size].layers
+    billions = width * (12 * layers * width + 3 * events) / 1e9
     return Cost(
-        seconds=START_SECONDS + steps * runs * SCRATCH_STEP_SECONDS[size],
-        gpu_memory_gb=4,
+        seconds=START_SECONDS + schedule.steps(events) * runs * _at(billions, SCRATCH_STEP_SECONDS),
+        gpu_memory_gb=12,
         memory_gb=16,
         cpu_memory_gb=2,
         disk_gb=2 * 8e-9 * runs * schedule.checkpoints * 3 * events,
