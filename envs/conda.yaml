@@ -1,7 +1,6 @@
 # For `snakemake --sdm conda`: the same pinned packages as `make run`.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python=3.11
   - pip
