@@ -56,6 +56,14 @@ def test_a_readout_prompt_retrains_no_adapter(finished):
     assert pd.read_parquet(finished.path / READ)["prompt"].str.contains("no introduction").any()
 
 
+def test_kept_full_weights_are_not_retrained_for_a_prompt(finished):
+    finished.configure(keep_full_weights=True)
+    finished.replace("resources/prompts/readout.yaml", "no preamble", "no introduction")
+    assert finished.computed(f"results/smoke/{FFT}") == ["train_full", "read_trained"]
+    finished.replace("resources/prompts/readout.yaml", "no introduction", "no preamble")
+    assert finished.pending(f"results/smoke/{FFT}") == {FFT}
+
+
 def test_training_code_reruns_training_and_what_follows(finished):
     finished.append(f"{PACKAGE}/steps/training.py", "EDITED = True")
     pending = finished.pending()

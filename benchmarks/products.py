@@ -1,0 +1,57 @@
+"""How much of our time on a CPU is matrix products: `python -m benchmarks.products`.
+
+Only fewer tokens make those cheaper, so a case's ratio divided by this share is the most that
+tuning everything else could reach.
+"""
+
+import pandas as pd
+import torch
+
+from benchmarks import training
+from benchmarks.models import build_model, build_tokenizer, model_names
+from benchmarks.readout_data import tokenizer_texts, workload
+from probcoupling.lm.learner import Learner
+from probcoupling.lm.lora import add_adapters
+from probcoupling.lm.readouts import read_probes
+from probcoupling.lm.recipe import Lora
+from probcoupling.lm.settings import Readout
+from probcoupling.lm.workers import Workers
+from probcoupling.synthetic.settings import Cell, Run, Schedule
+from probcoupling.synthetic.stack import Stack
+
+PRODUCTS = r"mm_?$|_linear_pointwise"
+
+
+def profile(case, work, *arguments, **options):
+    with torch.profiler.profile() as profiler:
+        work(*arguments, **options)
+    times = pd.Series({op.key: op.self_cpu_time_total for op in profiler.key_averages()})
+    shares = times / times.sum()
+    products = shares.index.str.contains(PRODUCTS)
+    others = ", ".join(f"{op} {share:.0%}" for op, share in shares[~products].nlargest(2).items())
+    print(f"{case}: products {shares[products].sum():.0%}, then {others}", flush=True)
+
+
+def main():
+    for name in model_names():
+        model, tokenizer = build_model(name), build_tokenizer(name, tokenizer_texts())
+        for length in ("concise", "detailed"):
+            probes, shown = workload(f"frequency-{length}", 1)
+            options = {"chat": True, "readout": Readout(completion=False), "shown": shown}
+            profile(f"readout-{length}, {name}", read_probes, model, tokenizer, probes, **options)
+        for case in ("lora-detailed", "fft"):
+            recipe, source, _ = training.CASES[case]
+            model = training.fresh_model(name, recipe)
+            if isinstance(recipe, Lora):
+                add_adapters(model, recipe, seed=0)
+            learner, (warm, timed) = Learner(model, recipe, Workers()), training.workload(source)
+            learner.update(warm[0], 0)
+            profile(f"{case}, {name}", learner.update, timed[0], recipe.learning_rate)
+    cell, run = Cell(size="L", events=4096), Run(seed=0, rate=1e-3)
+    stack = Stack(cell, [run], Schedule(), torch.device("cpu"))
+    stack.advance(2)
+    profile("scratch, size L", stack.advance, 5)
+
+
+if __name__ == "__main__":
+    main()
