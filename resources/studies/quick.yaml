@@ -7,7 +7,7 @@ wordings: 1
 corpus: { passages: 23 } # 20 for training
 question_sets: [example]
 # Ten times the paper's rates, as these runs have 75 updates against its 28,000. At the paper's
-# 2e-5, full fine-tuning ends far from converged: validation loss 1.68, against LoRA's 0.67.
+# own rate, full fine-tuning is still far from converged when it ends.
 lora: { epochs: 3, learning_rate: 1e-3 }
 fft: { epochs: 3, learning_rate: 2e-4 }
 
