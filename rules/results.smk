@@ -2,7 +2,6 @@
 
 TABLE = OUT.table("{name}")
 SUMMARY = OUT.table("items", "parquet")
-FIGURE = OUT.figure("{name}")
 
 
 rule table:
@@ -40,24 +39,6 @@ rule summary:
         STEP
 
 
-rule figure:
-    """One figure, from its table."""
-    input:
-        unpack(JOBS.inputs(FIGURE)),
-    output:
-        report(FIGURE, caption="../resources/report/captions/{name}.rst", category="Figures"),
-        OUT.figure("{name}", "pdf"),
-    log:
-        OUT.log("figures/{name}"),
-    wildcard_constraints:
-        name=any_of(FIGURES),
-    localrule: True
-    conda:
-        ENVIRONMENT
-    shell:
-        STEP
-
-
 rule html_report:
     """One self-contained page."""
     input:
@@ -78,10 +59,20 @@ rule table2:
         OUT.table("table2"),
 
 
-for target in FIGURES:
+for figure in FIGURES:
 
     rule:
         name:
-            target
+            figure
         input:
-            OUT.figure(target),
+            unpack(JOBS.inputs(OUT.figure(figure))),
+        output:
+            report(OUT.figure(figure), caption=f"../resources/report/captions/{figure}.rst"),
+            OUT.figure(figure, "pdf"),
+        log:
+            OUT.log(f"figures/{figure}"),
+        localrule: True
+        conda:
+            ENVIRONMENT
+        shell:
+            STEP
