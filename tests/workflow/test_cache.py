@@ -70,10 +70,10 @@ def test_the_first_of_two_twins_stands(tmp_path):
     with store.draft() as first, store.draft() as second:
         (first / "result").write_text("first")
         (second / "result").write_text("second")
-        assert store.find("step/work/code") is None
-        store.add("step/work/code", first)
-        store.add("step/work/code", second)
-    assert (store.runs / "step/work/code/result").read_text() == "first"
+        assert store.find("step/settings/code") is None
+        store.add("step/settings/code", first)
+        store.add("step/settings/code", second)
+    assert (store.runs / "step/settings/code/result").read_text() == "first"
     assert not list((tmp_path / "drafts").iterdir())
 
 
