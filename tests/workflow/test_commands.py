@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
-from probcoupling.commands.check import check_disk
+from probcoupling.commands.check import check_disk, is_download
 from probcoupling.errors import InputError
 from tests.workflow.checkout import LORA, model_work
 
@@ -77,6 +77,12 @@ def test_check_lists_every_problem(fresh):
     output = fresh.snakemake("check", succeeds=False)
     for cause in ("no/such-model", "OPENAI_API_KEY", "names.contact"):
         assert any(line.startswith("FAILED") and cause in line for line in output.splitlines())
+
+
+def test_check_finds_a_model_folder_under_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "model").mkdir()
+    assert not is_download("~/model", "main")
 
 
 def test_check_adds_up_folders_on_one_disk(tmp_path):

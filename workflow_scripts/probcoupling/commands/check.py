@@ -19,7 +19,7 @@ from probcoupling.plan.study import Study
 
 
 def is_download(model_id: str, revision: str) -> bool:
-    if model_id.startswith("random/") or Path(model_id).is_dir():
+    if model_id.startswith("random/") or Path(model_id).expanduser().is_dir():
         return False
     return not isinstance(try_to_load_from_cache(model_id, "config.json", revision=revision), str)
 
