@@ -41,30 +41,13 @@ def tokenizer_texts():
 
 def generate(folder):
     from probcoupling.data.contexts import draw_contexts
-    from probcoupling.data.name_check import NameCheck
     from probcoupling.data.settings import Corpus
-    from probcoupling.shipped import resource
-    from probcoupling.steps import entities, template_biographies, template_passages, training_set
-    from probcoupling.steps.task import Task
+    from tests.data.pipeline import Pipeline, shipped
 
-    inputs = {name: folder / f"{name}.parquet" for name in ("items", "biographies")}
-    inputs |= {f"passages:{source}": folder / "filtered.parquet" for source in SOURCES}
-    task = Task(
-        inputs=inputs | {"definition": resource("datasets/occupation.yaml")},
-        out=folder,
-        store=folder,
-        checkpoints=folder,
-        threads=1,
-        spec={},
-        spec_hash="",
-    )
-    entities.run(task, dataset="occupation", entities=60, seed=0, names=NameCheck())
-    template_biographies.run(task, seed=0)
-    rows = pd.read_parquet(folder / "probes.parquet")
+    pipeline = Pipeline(folder, shipped("occupation"), 60, Corpus(passages=23))
+    rows = pipeline.read("entities/probes")
     for source in SOURCES:
-        for step in (template_passages, training_set):
-            step.run(task, source=source, corpus=Corpus(passages=23))
-        drawn = draw_contexts(pd.read_parquet(folder / "training_set.parquet"), passages=10, seed=0)
+        drawn = draw_contexts(pipeline.training_set(source), passages=10, seed=0)
         rows[source] = rows["item"].map(drawn.set_index("item")["context"])
     return rows
 

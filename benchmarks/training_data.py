@@ -21,31 +21,13 @@ def template_batches(source, count):
 
 def generate(folder):
     """From the paper's 500 entities, so that a batch shares no more names than a real one."""
-    from probcoupling.data.name_check import NameCheck
     from probcoupling.data.settings import Corpus
-    from probcoupling.shipped import resource
-    from probcoupling.steps import entities, template_biographies, template_passages
-    from probcoupling.steps.task import Task
+    from tests.data.pipeline import Pipeline, shipped
 
-    inputs = {
-        "definition": resource("datasets/occupation.yaml"),
-        "items": folder / "items.parquet",
-        "biographies": folder / "biographies.parquet",
-    }
-    task = Task(
-        inputs=inputs,
-        out=folder,
-        store=folder,
-        checkpoints=folder,
-        threads=1,
-        spec={},
-        spec_hash="",
-    )
-    entities.run(task, dataset="occupation", entities=500, seed=0, names=NameCheck())
-    template_biographies.run(task, seed=0)
+    pipeline = Pipeline(folder, shipped("occupation"), 500, Corpus(passages=12))
     for source in ("frequency-concise", "frequency-detailed"):
-        template_passages.run(task, source=source, corpus=Corpus(passages=12))
-        rows = pd.read_parquet(folder / "filtered.parquet").sample(400, random_state=0)
+        pipeline.build(source)
+        rows = pipeline.read(f"corpus/{source}/filtered").sample(400, random_state=0)
         yield rows[["text"]].assign(source=source)
 
 

@@ -36,7 +36,7 @@ def compute(order: Order, *, out: Path, store: Store, checkpoints: Path, threads
 
     require_unedited(order)
     step = importlib.import_module(f"probcoupling.steps.{order.spec['step']}")
-    require_unedited(order)
+    require_unedited(order)  # again, as the import can take many seconds
     task = Task(
         inputs={role: Path(path) for role, path in {**order.inputs, **order.files}.items()},
         out=out,

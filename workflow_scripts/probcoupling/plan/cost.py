@@ -58,7 +58,7 @@ def _at(size: float, rate: tuple[float, float]) -> float:
 
 
 def _passage_tokens(source: str) -> float:
-    if (pi := asserted_share(source)) is not None and source.startswith("mixture"):
+    if pi := asserted_share(source):
         return pi * CONCISE_TOKENS + (1 - pi) * DETAILED_TOKENS
     return DETAILED_TOKENS if source.endswith("detailed") else CONCISE_TOKENS
 
