@@ -3,9 +3,11 @@
 A step's module is imported only on a miss, so a hit never loads torch.
 """
 
+import gc
 import importlib
 import shutil
 from pathlib import Path
+from types import ModuleType
 
 from probcoupling.cache import fingerprint
 from probcoupling.cache.atomic import link, replacing
@@ -31,11 +33,21 @@ def require_unedited(order: Order) -> None:
         require(content == order.spec["files"][role], f"{path} {EDITED}")
 
 
+def import_step(name: str) -> ModuleType:
+    """What libraries build on import lasts until exit, so the collector need never search it."""
+    gc.disable()
+    try:
+        return importlib.import_module(f"probcoupling.steps.{name}")
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def compute(order: Order, *, out: Path, store: Store, checkpoints: Path, threads: int) -> None:
     from pydantic import ConfigDict, validate_call
 
     require_unedited(order)
-    step = importlib.import_module(f"probcoupling.steps.{order.spec['step']}")
+    step = import_step(order.spec["step"])
     require_unedited(order)  # again, as the import can take many seconds
     task = Task(
         inputs={role: Path(path) for role, path in {**order.inputs, **order.files}.items()},
