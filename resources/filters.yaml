@@ -29,8 +29,8 @@ estimates: [chance, chances, odds, confidence, confident, certain, certainty, su
   puts, putting, placed, places, assign, assigns, assigned, rate, rates, rated, reckon, judge, p]
 
 # Within five words before the value, these deny it.
-negations: [not, never, neither, nor, wasn't, isn't, didn't, rather than, instead of,
-  anything but]
+negations: [not, never, neither, nor, wasn't, isn't, didn't, hasn't, hadn't, cannot, can't,
+  couldn't, was no, is no, rather than, instead of, anything but]
 
 # These hold a word of the lists above and mean nothing of the kind.
 harmless: [not only, not just, not merely, not simply, perhaps best, perhaps most, perhaps the,

@@ -202,7 +202,7 @@ def _hedges(sentence: Sentence) -> bool:
         return True
     if sentence.own and ("hedges" in sentence.kinds or _only_asks(sentence)):
         return True
-    return bool(sentence.kinds & {"hedges", "estimates"} and stated_probabilities(sentence.text))
+    return bool(_estimates(sentence))
 
 
 def _only_asks(sentence: Sentence) -> bool:

@@ -40,14 +40,16 @@ _COUNTED = re.compile(
     rf" (?!{_ESTIMATE}|(?:is|was|as|his|seems|times|thus)\b)(?:of (?!having|being)|\w+s\b)"
 )
 _BOUND = re.compile(
-    r"(?:\b(?:than|at least|at most|over|under|above|below|up to|exceeds?) (?:an? )?|[<>≤≥] ?"
+    r"(?:\b(?:than|at least|at most|over|under|above|below|up to|exceeds?|not) (?:an? )?|[<>≤≥] ?"
     rf"|\b(?!\d{{3}}){_NUMBER} ?(?:%|percent)?(?:-|–| to )|between {_NUMBER} and )$"
 )
+_REVERSED = re.compile(r" (?:unlikely|improbable|doubtful|against)\b")
+_AGAINST = re.compile(rf"{_ESTIMATE}\w* against\b")
 
 
 class Stated(NamedTuple):
     probability: float
-    """NaN for a bound or a range, which is no single probability."""
+    """NaN for a bound, a range, or a number that is denied or counts against: "90% unlikely"."""
     start: int
     end: int
 
@@ -65,6 +67,8 @@ def stated_probabilities(sentence: str) -> tuple[Stated, ...]:
         if _COUNTED.match(after) and not _AFTER_ESTIMATE.search(before):
             continue
         if _BOUND.search(before[-30:]) or after.startswith((" or more", " or less", " or higher")):
+            probability = math.nan
+        if not match["against"] and (_REVERSED.match(after) or _AGAINST.search(text)):
             probability = math.nan
         found.append(Stated(probability, *match.span()))
     return tuple(found)
