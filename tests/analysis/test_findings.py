@@ -35,8 +35,8 @@ YES, NO, UNKNOWN = "supported", "not detected", "too little data"
         ("RQ3", TRAINED[:1], COUPLED, UNKNOWN, "second seed"),
         ("RQ3", QUESTIONS, World(difficulty=0.6), UNKNOWN, "no run on"),
         ("RQ3", IN_CONTEXT, replace(COUPLED, redrawn=False), UNKNOWN, "same passages"),
-        ("RQ3", IN_CONTEXT, COUPLED, NO, "does not clear"),
-        ("RQ3", IN_CONTEXT, World(stable=0.6), YES, "clears"),
+        ("RQ3", IN_CONTEXT, COUPLED, NO, "does not clear 0.10; in context this tests only"),
+        ("RQ3", IN_CONTEXT, World(stable=0.6), YES, "clears 0.10; in context this tests only"),
     ],
 )
 def test_verdict(question, runs, world, verdict, reason):
@@ -60,6 +60,22 @@ def test_a_finding_that_depends_on_the_confidence_rule_says_so():
     row = summary_of(TRAINED, World(noise=0.2, ones=0.9), strict)["findings"].iloc[0]
     assert (row.verdict, row.lowest_over_rules < 0.7) == (YES, True)
     assert row.reason.endswith("but not under every confidence rule")
+
+
+def test_another_rules_interval_counts_and_not_just_its_estimate():
+    world = World(noise=0.2, ones=0.9)
+    lowest = summary_of(TRAINED, world)["findings"].lowest_over_rules[0]
+    row = summary_of(TRAINED, world, replace(QUICK, smallest_effect=lowest - 0.001))["findings"]
+    assert row.reason[0].endswith("but not under every confidence rule")
+
+
+def test_a_finding_that_one_source_carries_says_so():
+    def world(run):
+        return World(learned=0) if run.source == "asserted-detailed" else World()
+
+    row = summary_of(ASSERTED + runs_of("asserted-detailed"), world)["findings"].iloc[1]
+    assert (row.verdict, row.generator) == (YES, "template")
+    assert row.reason.endswith("but not for asserted-detailed alone")
 
 
 def test_coupling_must_survive_the_correction_for_other_models():

@@ -26,7 +26,7 @@ from probcoupling.analysis.resampling import (
     resampled_moments,
 )
 from probcoupling.analysis.settings import Analysis
-from probcoupling.analysis.statistics import Moments, ccc, mae, partial, pearson
+from probcoupling.analysis.statistics import Moments, ccc, mae
 from probcoupling.errors import InputError
 
 seeds = st.integers(0, 2**32)
@@ -53,10 +53,10 @@ def residual_r(x, y, design):
 def test_each_statistic_matches_its_reference(seed):
     x, y, z = related(seed)
     assert ccc(x, y) == pytest.approx(lin(x, y))
-    assert pearson(x, y) == pytest.approx(stats.pearsonr(x, y).statistic)
+    assert Moments.of(x, y).pearson() == pytest.approx(stats.pearsonr(x, y).statistic)
     assert Moments.of(x, y).bias_factor() == pytest.approx(lin(x, y) / np.corrcoef(x, y)[0, 1])
     assert mae(x, y) == pytest.approx(sm.tools.eval_measures.meanabs(x, y))
-    assert partial(x, y, z) == pytest.approx(residual_r(x, y, z))
+    assert Moments.of(x, y, z).partial() == pytest.approx(residual_r(x, y, z))
 
 
 @given(seeds)
@@ -102,8 +102,9 @@ def test_arrays_are_taken_along_the_last_axis():
 def test_undefined_is_nan_and_never_zero():
     varied, flat = np.array([0.1, 0.5, 0.7, 0.9]), np.full(4, 0.8)
     rounded = flat + np.array([0, 3e-8, -3e-8, 0])
-    undefined_ones = [pearson(flat, varied), pearson(rounded, varied), ccc(flat, flat)]
-    undefined_ones += [partial(varied / 2, varied**2, varied), ccc([0.2], [0.4]), ccc([], [])]
+    undefined_ones = [Moments.of(x, varied).pearson() for x in (flat, rounded)]
+    undefined_ones += [Moments.of(varied / 2, varied**2, varied).partial()]
+    undefined_ones += [ccc(flat, flat), ccc([0.2], [0.4]), ccc([], [])]
     undefined_ones += [mae([], []), Moments.of(varied**2, varied, varied).asserted_share()]
     assert np.isnan(undefined_ones).all()
     assert ccc(flat, varied) == pytest.approx(0)  # defined: its denominator is not 0

@@ -82,17 +82,12 @@ def page(sparse, inputs, arguments):
 
 
 def test_the_page_embeds_every_figure_in_order_and_loads_nothing(sparse, page):
-    assert list(page.text)[1:] == [
-        "findings",
-        "reading",
-        "table2",
-        *FIGURES,
-        "data",
-        "settings",
-        "runs",
-    ]
+    papers = [f"fig{number}" for number in range(2, 14)]
+    order = [*papers, *sorted(set(FIGURES) - set(papers))]
+    before, after = ["findings", "reading", "table2"], ["data", "settings", "runs"]
+    assert list(page.text)[1:] == before + order + after
     images = [source.removeprefix("data:image/png;base64,") for source in page.values("src")]
-    files = [(sparse.folder / f"{name}.png").read_bytes() for name in FIGURES]
+    files = [(sparse.folder / f"{name}.png").read_bytes() for name in order]
     assert list(map(base64.b64decode, images)) == files
     assert "://" not in page.html and str(sparse.folder) not in page.html
 
@@ -116,6 +111,7 @@ def test_findings_give_verdict_estimate_interval_and_floor(sparse, page):
             value, low, high = (two_places(row[f"estimate{end}"]) for end in ("", "_lo", "_hi"))
             assert f"{value} [{low}, {high}]" in cell
             assert f"floor {two_places(row['floor'])}" in cell
+    assert "Confidence rule: stated. Generator: template." in page.text["findings"]
 
 
 def test_each_figure_has_its_whole_table(sparse, page):
@@ -139,7 +135,8 @@ def test_table2_stands_beside_the_papers(sparse, page):
 
 def test_the_origin_of_the_data(inputs, page):
     passages = pd.read_parquet(inputs["passages:occupation/asserted-detailed"])["text"]
-    assert sum(text in page.text["data"] for text in set(passages)) == 3
+    shown = [at for at, text in passages.drop_duplicates().items() if text in page.text["data"]]
+    assert len(shown) == 3 and shown[-1] > len(passages) / 2
     assert "not checked against Wikipedia" in page.text["data"]
     (row,) = [row for row in page.rows["data"] if row[0] == "asserted-detailed"]
     assert row[1].startswith("template") and row[3] == str(len(passages))

@@ -21,7 +21,6 @@ from probcoupling.data.sources import asserted_share
 from probcoupling.streams import stream
 
 CORRELATION: Measure = (Moments.pearson, ("confidence", "chosen"))
-CAN_SUPPORT = ("trained", "independent-draw")
 
 
 @dataclass(frozen=True)

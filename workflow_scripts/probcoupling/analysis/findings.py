@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from probcoupling.analysis import coupling
 from probcoupling.analysis.cells import grouped
 from probcoupling.analysis.estimates import (
     Estimate,
@@ -17,6 +16,7 @@ from probcoupling.analysis.estimates import (
     simes,
     with_intervals,
 )
+from probcoupling.analysis.keys import CAN_SUPPORT
 from probcoupling.analysis.runs import Run
 from probcoupling.analysis.settings import Analysis, Rule
 from probcoupling.data.sources import MAIN
@@ -25,7 +25,9 @@ SUPPORTED, NOT_DETECTED, TOO_LITTLE = "supported", "not detected", "too little d
 COLUMNS = ["model", "size", "chat", "question", "claim", "method", "verdict", "reason", "statistic"]
 COLUMNS += [*with_intervals("estimate"), "floor", "constant_floor", "control"]
 COLUMNS += [*with_intervals("control_estimate"), "coupling_p", "coupling_q", "lowest_over_rules"]
-COLUMNS += ["sources", "runs", "n", "confidence_rule", "low_mass", "undefined"]
+COLUMNS += ["sources", "runs", "n", "confidence_rule", "generator", "names_checked"]
+COLUMNS += ["low_mass", "undefined"]
+IN_CONTEXT = "in context this tests only what is stable about an entity, such as its name"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,7 +36,8 @@ class Evidence:
 
     shared: Row
     estimates: dict[str, Estimate]
-    by_rule: dict[Rule, dict[str, float]]
+    by_rule: dict[Rule, dict[str, Estimate]]
+    """The questions' statistics under each confidence rule."""
     basis: str
     compared: int
     """Entities that the coupling test could compare with another."""
@@ -82,6 +85,8 @@ def _row(question: Question, cells: Sequence[Evidence], analysis: Analysis) -> R
         "sources": ", ".join(cell.shared["source"] for cell in cells),
         "runs": sum(cell.shared["runs"] for cell in cells),
         "n": max(cell.shared["n"] for cell in cells),
+        "generator": ", ".join(dict.fromkeys(cell.shared["generator"] for cell in cells)),
+        "names_checked": all(cell.shared["names_checked"] for cell in cells),
         "low_mass": any(cell.shared["low_mass"] for cell in cells),
         "control": "",
     }
@@ -93,7 +98,7 @@ def _row(question: Question, cells: Sequence[Evidence], analysis: Analysis) -> R
         row["low_mass"] = any(cell.low_letter_mass for cell in cells)
     else:
         row["n"] = max(cell.compared for cell in cells)
-        row["controlled"] = all(cell.basis in coupling.CAN_SUPPORT for cell in cells)
+        row["controlled"] = all(cell.basis in CAN_SUPPORT for cell in cells)
         row["one_seed"] = all(cell.shared["seeds"] == 1 for cell in cells)
         row["control"] = "seed_difference_r" if cells[0].basis == "trained" else ""
         estimates["floor"] = Estimate(np.zeros(1))
@@ -101,10 +106,15 @@ def _row(question: Question, cells: Sequence[Evidence], analysis: Analysis) -> R
             estimates["coupling_p"] = simes([_both_tests(cell) for cell in cells])
     if row["control"]:
         estimates["control_estimate"] = mean(row["control"])
-    by_rule = pd.DataFrame(
-        [{rule: s[question.statistic] for rule, s in cell.by_rule.items()} for cell in cells]
-    )
-    return row | {"lowest_over_rules": by_rule.mean().min()} | as_row(estimates, analysis.alpha)
+    by_rule = [
+        average([cell.by_rule[rule][question.statistic] for cell in cells])
+        for rule in cells[0].by_rule
+    ]
+    row["lowest_over_rules"] = np.fmin.reduce([estimate.value for estimate in by_rule])
+    row["views"] = {"under every confidence rule": by_rule} | {
+        f"for {cell.shared['source']} alone": [cell.estimates[question.statistic]] for cell in cells
+    }
+    return row | as_row(estimates, analysis.alpha)
 
 
 def _verdict(row: Row, analysis: Analysis) -> tuple[str, str]:
@@ -129,8 +139,13 @@ def _verdict(row: Row, analysis: Analysis) -> tuple[str, str]:
         }[row["control"]]
     if row["question"] == "RQ3" and not row["coupling_q"] <= analysis.alpha:
         return NOT_DETECTED, "the corrected permutation test is not significant"
-    fragile = ", but not under every confidence rule" * bool(row["lowest_over_rules"] <= bar)
-    return SUPPORTED, f"the interval clears {bar:.2f}{fragile}"
+    failing = [
+        view
+        for view, estimates in row["views"].items()
+        if not all(estimate.interval(analysis.alpha)[0] > bar for estimate in estimates)
+    ]
+    caveat = f", but not {' or '.join(failing)}" if failing else ""
+    return SUPPORTED, f"the interval clears {bar:.2f}{caveat}"
 
 
 def findings_table(
@@ -154,4 +169,6 @@ def findings_table(
         row["coupling_q"] = q
         if row["runs"]:
             row["verdict"], row["reason"] = _verdict(row, analysis)
+        if (row["question"], row["method"]) == ("RQ3", "icl") and row["verdict"] != TOO_LITTLE:
+            row["reason"] += f"; {IN_CONTEXT}"
     return pd.DataFrame(rows, columns=COLUMNS)

@@ -8,13 +8,12 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 import pandas as pd
 
+from probcoupling.analysis.keys import TRANSFER_SET
 from probcoupling.analysis.statistics import ccc, mae
 from probcoupling.synthetic.settings import CONDITIONS, SIZES, Cell
 
 VALIDATION_EVERY = 5
 """Targets are drawn independently, so every fifth event is as good as a random fifth."""
-TRANSFER_SET = {"internal": "asserted-only", "verbalized": "frequency-only"}
-"""For each readout, the set on which it was never trained: the paper's two directions."""
 
 CELL = ["size", "events", "condition"]
 STATISTICS = ["ccc", "mae", "ccc_last", "mae_last"]

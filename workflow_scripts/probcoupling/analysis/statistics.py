@@ -87,14 +87,6 @@ def ccc(x: ArrayLike, y: ArrayLike) -> Array:
     return Moments.of(x, y).ccc()
 
 
-def pearson(x: ArrayLike, y: ArrayLike) -> Array:
-    return Moments.of(x, y).pearson()
-
-
-def partial(x: ArrayLike, y: ArrayLike, *given: ArrayLike) -> Array:
-    return Moments.of(x, y, *given).partial()
-
-
 def mae(x: ArrayLike, y: ArrayLike) -> Array:
     errors = np.abs(np.subtract(x, y, dtype=float))
     return divide(errors.sum(axis=-1), errors.shape[-1])

@@ -11,7 +11,7 @@ from probcoupling.analysis import cells, coupling, measures
 from probcoupling.analysis.cells import Reader, Sample
 from probcoupling.analysis.chance import NullFloors
 from probcoupling.analysis.estimates import Estimate, Row, as_row, undefined, with_intervals
-from probcoupling.analysis.findings import Evidence, findings_table
+from probcoupling.analysis.findings import QUESTIONS, Evidence, findings_table
 from probcoupling.analysis.measures import CONCORDANCE, CORRELATION, RAW_CONFIDENCE, measure_cell
 from probcoupling.analysis.readouts import Items
 from probcoupling.analysis.runs import KEYS, Run
@@ -112,7 +112,12 @@ def summarise(
                 Evidence(
                     shared=shared,
                     estimates=estimates | {"null_floor": floors.of(samples)},
-                    by_rule={r: {k: e.value for k, e in s.items()} for r, s in by_rule.items()},
+                    by_rule={
+                        rule: {
+                            question.statistic: each[question.statistic] for question in QUESTIONS
+                        }
+                        for rule, each in by_rule.items()
+                    },
                     basis=coupling.basis(samples),
                     compared=cells.count_entities(samples, informative),
                     low_letter_mass=cells.has_low_mass(samples, analysis, "letter_mass"),

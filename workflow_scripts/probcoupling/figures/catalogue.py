@@ -11,11 +11,12 @@ from probcoupling.errors import require
 from probcoupling.figures.alignment import concordance, leakage
 from probcoupling.figures.framing import framing
 from probcoupling.figures.heat_map import heat_map
+from probcoupling.figures.labels import provenance
 from probcoupling.figures.mixtures import asserted_share, trade_off
 from probcoupling.figures.partial_correlation import partial_correlation
 from probcoupling.figures.scratch import scratch
 from probcoupling.figures.sensitivity import sensitivity
-from probcoupling.figures.sheet import Sheet, empty_sheet, lay_out, provenance, save
+from probcoupling.figures.sheet import Sheet, empty_sheet, lay_out, save
 from probcoupling.figures.theme import RC
 
 FIGURES: dict[str, Callable[[pd.DataFrame], Sheet]] = {

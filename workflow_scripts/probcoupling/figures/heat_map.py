@@ -9,12 +9,11 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.patches import Patch, Rectangle
 from matplotlib.patheffects import withStroke
 
-from probcoupling.figures.labels import models_by_size, number, present, shorten
+from probcoupling.figures.labels import SIGNIFICANT, models_by_size, number, present, shorten
 from probcoupling.figures.sheet import Sheet, canvas, label_width
 from probcoupling.figures.theme import GREY, INK
 
 VALUE, FLOOR = "ccc_internal_verbalized", "ccc_constant_internal"
-SIGNIFICANT = 0.05
 QUESTION_SETS = {
     "truthfulqa": "TruthfulQA",
     "mmlu": "MMLU",

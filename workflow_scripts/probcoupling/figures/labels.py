@@ -31,9 +31,8 @@ SETS = {
     "asserted-only": "Asserted-only set",
     "paired": "Paired set",
 }
-TRANSFER = {("internal", "asserted-only"), ("verbalized", "frequency-only")}
-"""From scratch: the readouts that a set's own statements never train."""
 LONGEST_NAME = 44
+SIGNIFICANT = 0.05
 
 
 def present(keys: Iterable[str], known: Mapping[str, str]) -> dict[str, str]:
@@ -72,3 +71,17 @@ def some(names: Iterable[str], at_most: int = 6) -> str:
     names = list(names)
     more = f"; and {len(names) - at_most} more" if len(names) > at_most else ""
     return "; ".join(names[:at_most]) + more
+
+
+def provenance(table: pd.DataFrame) -> str:
+    """The data, what wrote it and how a confidence was read: each can change a result's sign."""
+    titles = {"datasets": "Data", "confidence_rule": "Confidence rule", "generator": "Generator"}
+    sentences = []
+    for column, title in titles.items():
+        cells = table.get(column, pd.Series()).dropna()
+        values = sorted({value for cell in cells for value in cell.split(", ")})
+        if column == "generator" and "questions" in values:
+            values.remove("questions")
+        if values:
+            sentences.append(f"{title}: {', '.join(map(shorten, values))}.")
+    return " ".join(sentences)

@@ -3,16 +3,14 @@
 import pandas as pd
 from matplotlib.axes import Axes
 
+from probcoupling.analysis.keys import CAN_SUPPORT
 from probcoupling.figures import marks
-from probcoupling.figures.labels import METHODS, SOURCES, present, shorten
+from probcoupling.figures.labels import METHODS, SIGNIFICANT, SOURCES, present, shorten
 from probcoupling.figures.palette import model_colours
 from probcoupling.figures.sheet import Sheet, canvas, name_panels
 from probcoupling.figures.theme import DIAGONAL, INK
 
 UNTOUCHED = "#b0b0b0"
-SIGNIFICANT = 0.05
-TELLING = ("trained", "independent-draw")
-"""The bases on which a small p-value is not explained by a common cause that we know of."""
 X, Y, FLOOR = "pearson", "partial", "partial_constant"
 
 
@@ -21,7 +19,7 @@ def partial_correlation(table: pd.DataFrame) -> Sheet:
     is_untouched = table["method"] == "none"
     table = table.assign(
         colour=table["model"].map(colours).mask(is_untouched, UNTOUCHED),
-        ringed=(table["coupling_q"] <= SIGNIFICANT) & table["coupling_basis"].isin(TELLING),
+        ringed=(table["coupling_q"] <= SIGNIFICANT) & table["coupling_basis"].isin(CAN_SUPPORT),
     )
     untouched, installed = table[is_untouched], table[~is_untouched]
     methods = present(installed["method"], METHODS) or {"": ""}

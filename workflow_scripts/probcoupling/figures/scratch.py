@@ -3,8 +3,9 @@
 import pandas as pd
 from matplotlib.axes import Axes
 
+from probcoupling.analysis.keys import TRANSFER_SET
 from probcoupling.figures import marks
-from probcoupling.figures.labels import READOUTS, SETS, TRANSFER, present, some
+from probcoupling.figures.labels import READOUTS, SETS, present, some
 from probcoupling.figures.sheet import Sheet, canvas, name_panels
 from probcoupling.figures.theme import BLUE, GREEN, INK, ORANGE, PURPLE, SKY, VERMILION
 
@@ -31,7 +32,7 @@ def scratch(table: pd.DataFrame) -> Sheet:
         for name, ax in zip(sets, row, strict=True):
             cells = table[(table["readout"] == readout) & (table["set"] == name)]
             _panel(ax, cells, metric, marker_size)
-            if (readout, name) in TRANSFER:
+            if name == TRANSFER_SET[readout]:
                 ax.set_facecolor(SHADE)
         top = 1 if metric == "ccc" else 0.1
         row[0].set_ylim(marks.limits(table, [metric, f"{metric}_last"], top=top))
@@ -48,8 +49,9 @@ def scratch(table: pd.DataFrame) -> Sheet:
         keys.append(marks.key("Seed of the control: no paired set", marker="x", linestyle=":"))
     keys.append(marks.key("Mean at the last checkpoint", marker="_", markeredgewidth=1))
     notes = [
-        "Markers: single seeds at the checkpoint chosen on held-out events. Lines join their means."
-        " Shaded panels: readouts that can be learned only through the paired set.",
+        "Markers: single seeds at the checkpoint chosen on held-out events."
+        + " Lines join their means." * (len(events) > 1)
+        + " Shaded panels: readouts that can be learned only through the paired set.",
         _undefined(table),
     ]
     return Sheet(figure, keys, notes)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
@@ -68,15 +67,6 @@ def empty_sheet(name: str) -> Sheet:
     ax.set_axis_off()
     ax.text(0.5, 0.5, f"{name}: no runs to show", ha="center", va="center", color=GREY, size=9)
     return Sheet(figure)
-
-
-def provenance(table: pd.DataFrame) -> str:
-    """How a confidence was read and what wrote the data: either can change a result's sign."""
-    sentences = []
-    for column, title in (("confidence_rule", "Confidence rule"), ("generator", "Generator")):
-        if values := sorted(set(table.get(column, pd.Series()).dropna())):
-            sentences.append(f"{title}: {', '.join(values)}.")
-    return " ".join(sentences)
 
 
 def lay_out(sheet: Sheet, notes: Sequence[str]) -> Figure:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from probcoupling.figures.labels import METHODS, models_by_size, present
+from probcoupling.figures.labels import METHODS, models_by_size, present, provenance
 from probcoupling.figures.report.grid import estimate
 
 
@@ -23,6 +23,7 @@ class Findings:
     """Each with its `question`, `claim` and `statistic`."""
     by_model: dict[str, list[list[Finding]]]
     """For each model and question, a finding per method."""
+    provenance: str
 
 
 def findings(table: pd.DataFrame) -> Findings:
@@ -36,7 +37,7 @@ def findings(table: pd.DataFrame) -> Findings:
         ]
         for model in models_by_size(table)
     }
-    return Findings(questions.to_dict("records"), by_model)
+    return Findings(questions.to_dict("records"), by_model, provenance(table))
 
 
 def _finding(row: dict) -> Finding:

@@ -34,6 +34,11 @@ def grid(table: pd.DataFrame) -> Grid:
             columns[name] = list(map(estimate, *ends))
         elif not (name.endswith(("_lo", "_hi")) and name[:-3] in table):
             columns[name] = [_cell(name, value) for value in shown[name]]
+    if "verdict" in table:  # each question uses only some columns, and has a `reason`
+        columns = {
+            name: ["" if cell == UNDEFINED else cell for cell in cells]
+            for name, cells in columns.items()
+        }
     words = table.select_dtypes(exclude="number").columns.drop("model", errors="ignore")
     same = [name for name in words if len(table) > 1 and table[name].nunique(dropna=False) == 1]
     shared = {name: columns.pop(name)[0] for name in same}

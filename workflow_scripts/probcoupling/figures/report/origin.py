@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from probcoupling.figures.report.first_rows import first_rows
+import pyarrow.parquet as pq
+
 from probcoupling.figures.report.grid import flatten
 
 SAMPLES = 3
@@ -51,5 +52,5 @@ def origins(inputs: Mapping[str, Path]) -> dict[str, Origin]:
 
 def _samples(path: Path) -> list[str]:
     """Spread out, since neighbours are about the same entity and value."""
-    texts = list(dict.fromkeys(row["text"] for row in first_rows(path, ["text"])))
-    return texts[:: max(1, len(texts) // SAMPLES)][:SAMPLES]
+    texts = pq.read_table(path, columns=["text"])["text"].unique()
+    return texts[:: max(1, len(texts) // SAMPLES)][:SAMPLES].to_pylist()

@@ -10,6 +10,7 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from probcoupling.analysis.runs import Run
+from probcoupling.errors import require
 from probcoupling.figures.labels import SETS
 from probcoupling.figures.report.findings import findings
 from probcoupling.figures.report.grid import Grid, flatten, grid
@@ -63,6 +64,10 @@ def render(
             paragraphs,
             base64.b64encode(image.read_bytes()).decode() if image else None,
             grid(tables[name]) if name in tables else None,
+        )
+    for name in (role.removeprefix("figure:") for role in inputs if role.startswith("figure:")):
+        require(
+            name in sections, f"Figure {name} needs a caption: write {folder}/captions/{name}.rst."
         )
     environment = Environment(
         loader=FileSystemLoader(folder),

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from probcoupling.figures.labels import SETS, TRANSFER, number
+from probcoupling.analysis.keys import TRANSFER_SET
+from probcoupling.figures.labels import SETS, number
 from probcoupling.figures.report.grid import estimate
 
 PAPER = {
@@ -42,7 +43,7 @@ def beside_the_paper(table: pd.DataFrame) -> list[Line]:
                     else "no such set"
                     for key in SETS
                 ]
-        transfer = [(readout, key) in TRANSFER for key in SETS]
+        transfer = [key == TRANSFER_SET[readout] for key in SETS]
         for origin, values in found.items():
             lines.append(Line(readout, origin, list(zip(values, transfer, strict=True))))
     return lines
