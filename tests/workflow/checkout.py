@@ -11,7 +11,7 @@ from pathlib import Path
 import yaml
 
 ROOT = Path(__file__).parents[2]
-PARTS = ("rules", "resources", "workflow_scripts", "envs", "slurm", "profiles")
+PARTS = ("rules", "resources", "workflow_scripts", "envs", "slurm", "profiles", "examples")
 PACKAGE = "workflow_scripts/probcoupling"
 LORA = "runs/occupation/tiny-random/frequency-concise/lora/0"
 

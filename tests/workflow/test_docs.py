@@ -1,18 +1,40 @@
-"""The links and commands in the docs lead somewhere."""
+"""The links in the docs lead somewhere, and their commands and examples work as printed."""
 
 import re
 import shlex
+import shutil
+import textwrap
 
 import pytest
+import yaml
 
-from tests.workflow.checkout import ROOT
+from probcoupling.plan.loading import load_settings
+from probcoupling.plan.study import Study
+from tests.workflow.checkout import PACKAGE, ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+TEXT = "\n".join(page.read_text() for page in PAGES)
+ORIGINALS = ["truthfulqa/TruthfulQA.csv", "mmlu/test/a_test.csv", "aqua_rat/train.json"]
+ORIGINALS += ["alphanli/chaosNLI_alphanli.jsonl", "winogrande/dev.jsonl"]
 
 
 def anchors(page):
     headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def blocks(language):
+    return [textwrap.dedent(block) for block in re.findall(f"```{language}\n(.*?)```", TEXT, re.S)]
+
+
+def block_with(language, text):
+    return next(block for block in blocks(language) if text in block)
+
+
+def commands(program):
+    """The arguments of each distinct command, whether it stands in a block or in a sentence."""
+    found = re.findall(rf"(?:^ *|`){program} ([^`\n]*)", TEXT.replace("\\\n", ""), re.MULTILINE)
+    return sorted({tuple(shlex.split(command, comments=True)) for command in found})
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -23,10 +45,64 @@ def test_links(page):
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
 
 
+def test_the_modules_and_tests_that_commands_name_exist():
+    modules = [f"{words[0].replace('.', '/')}.py" for words in commands("python -m")]
+    tests = [words[-1] for words in commands("pytest")]
+    assert modules and tests
+    assert [p for p in modules + tests if "NAME" not in p and not (ROOT / p).exists()] == []
+
+
+# tests/data/test_own_dataset.py builds corpora from the blocks that are datasets.
+@pytest.mark.parametrize("block", [b for b in blocks("yaml") if not b.startswith("attribute:")])
+def test_settings_plan(block, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    settings = yaml.safe_load(block)
+    if "endpoint" in settings:
+        settings["endpoint"].setdefault("model", "any")  # a block may show just the key it adds
+    (tmp_path / "mine.yaml").write_text(block)
+    (tmp_path / "config.yaml").write_text(yaml.safe_dump(settings))
+    if "experiments" in settings:
+        (tmp_path / "config.yaml").write_text("study: mine.yaml")
+    for study in settings.get("overrides", [None]):
+        assert Study(load_settings({"study": study})).runs
+
+
 @pytest.mark.slow
-def test_the_readmes_commands_plan(fresh):
-    (fresh.path / "mine.csv").write_text("question,option_a,option_b\nTea?,yes,no\nUp?,yes,no\n")
-    commands = re.findall(r"^snakemake (.*)", PAGES[0].read_text(), re.MULTILINE)
-    assert commands
-    for command in commands:
-        assert "Job stats" in fresh.snakemake("--dry-run", *shlex.split(command, comments=True))
+@pytest.mark.parametrize(
+    "arguments", [c for c in commands("snakemake") if c != ("--unlock",)], ids=" ".join
+)
+def test_commands_plan(arguments, fresh, request):
+    (fresh.path / "config.yaml").write_text(block_with("yaml", "smollm2-1.7b"))
+    (fresh.path / "instruments.yaml").write_text(block_with("yaml", "attribute:"))
+    (fresh.path / "mine.csv").write_text(block_with("csv", "question,"))
+    (fresh.path / "FOLDER").mkdir()
+    for name in ORIGINALS:
+        (fresh.path / "FOLDER" / name).parent.mkdir(parents=True)
+        (fresh.path / "FOLDER" / name).touch()
+    if "frozen_corpus=path/to/data" in arguments:  # we have no corpus of the paper's size
+        shutil.copytree(
+            request.getfixturevalue("smoke").results / "data", fresh.path / "path/to/data"
+        )
+        arguments = [argument.replace("=paper", "=smoke") for argument in arguments]
+    assert "Job stats" in fresh.snakemake("--dry-run", *arguments)
+
+
+@pytest.mark.slow
+def test_the_recipe_adds_a_figure(finished):
+    (finished.path / PACKAGE / "figures/mass.py").write_text(block_with("python", "def mass("))
+    for block in blocks("diff"):
+        name = f"{PACKAGE}/{block.split()[1]}"
+        for kept, added in re.findall(r"^ (.*\n)\+(.*\n)", block, re.MULTILINE):
+            finished.replace(name, kept, kept + added)
+    finished.snakemake("mass")
+    assert (finished.results / "figures/mass.png").exists()
+    assert "mass needs a caption" in finished.snakemake("all", succeeds=False)
+    (finished.path / "resources/report/captions/mass.rst").write_text("Mass\n\nOn the letters.\n")
+    finished.snakemake("all")
+    assert '<section id="mass">' in (finished.results / "report.html").read_text()
+
+
+def test_a_figure_is_redrawn_from_python(smoke, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(block_with("python", "write_figure(").replace("results/paper", str(smoke.results)))
+    assert (tmp_path / "fig8.png").exists()

@@ -13,6 +13,7 @@ from tests.workflow.checkout import ROOT
 def test_init_never_overwrites(tmp_path):
     (tmp_path / "config.yaml").write_text("study: smoke\n")
     init(tmp_path)
+    init(tmp_path)
     assert (tmp_path / "config.yaml").read_text() == "study: smoke\n"
     assert (tmp_path / "slurm/config.yaml").read_text() == (ROOT / "slurm/config.yaml").read_text()
 
@@ -40,3 +41,7 @@ def test_an_install_completes_smoke(tmp_path, origin):
     for target in ("check", "all", "plan", "partial", "prune"):
         run(python, "-m", "snakemake", target, "--config", "study=smoke", cwd=tmp_path / "study")
     assert (tmp_path / "study/results/smoke/report.html").exists()
+    assert (tmp_path / "study/docs/settings.md").resolve(strict=True).is_relative_to(packages)
+    small = ("study=examples/small.yaml", "models=tiny-random")
+    run(python, "-m", "snakemake", "fig3", "--config", *small, cwd=tmp_path / "study")
+    assert (tmp_path / "study/results/small/figures/fig3.png").exists()

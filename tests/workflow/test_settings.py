@@ -34,6 +34,12 @@ def test_the_shipped_config_changes_nothing():
     assert load((ROOT / "config.yaml").read_text()) == load()
 
 
+def test_the_small_example_runs_nothing_that_it_does_not_name():
+    study = Study(load(study=str(ROOT / "examples/small.yaml")))
+    assert [(p.run.method, p.readout.entities) for p in study.runs] == [("icl", 10), ("none", 10)]
+    assert not [output for output in study.jobs if "synthetic" in output]
+
+
 def test_values_stay_as_typed():
     cluster = load("cluster: {account: 007, gpu_partition: no, gpu_type: 4090}").cluster
     assert (cluster.account, cluster.gpu_partition, cluster.gpu_type) == ("007", "no", "4090")

@@ -11,7 +11,7 @@ from probcoupling.shipped import workflow_root
 
 include: workflow_root() / "Snakefile"
 """
-COPIED = ("config.yaml", "slurm/config.yaml", "profiles/default/config.yaml")
+COPIED = ("config.yaml", "slurm/config.yaml", "profiles/default/config.yaml", "examples/small.yaml")
 
 
 def init(folder: Path) -> None:
@@ -28,6 +28,12 @@ def init(folder: Path) -> None:
             print(f"Wrote {path}")
         except FileExistsError:
             print(f"Kept your {path}")
+    docs = folder / "docs"
+    try:
+        docs.symlink_to(workflow_root() / "docs")  # a copy would not follow an upgrade
+        print(f"Linked {docs}")
+    except FileExistsError:
+        print(f"Kept your {docs}")
 
 
 def main() -> None:
@@ -39,4 +45,9 @@ def main() -> None:
         init(folder)
     except OSError as error:
         parser.exit(1, f"Error: cannot lay out {folder}: {error}\n")
-    print(f"Next, in {folder}: snakemake all")
+    print(
+        f"The built-in studies, models and datasets are in {workflow_root() / 'resources'}.\n"
+        f"Next, in {folder}:\n"
+        "  snakemake all --config study=examples/small.yaml   # one small model, about a minute\n"
+        "  snakemake all                                      # every figure, about 15 minutes"
+    )

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from probcoupling.data.sources import FRAMINGS, MAIN
 from probcoupling.errors import require
@@ -96,3 +96,9 @@ class Scratch(Section):
     seeds: Several[Seed] = list(range(8))
     """An empty list turns the experiment off."""
     schedule: Schedule = Schedule()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _off(cls, value: object) -> object:
+        """`scratch: []` turns it off, as it does the other experiments."""
+        return {"seeds": []} if value == [] else value
