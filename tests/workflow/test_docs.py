@@ -72,6 +72,8 @@ def test_settings_plan(block, tmp_path, monkeypatch):
     "arguments", [c for c in commands("snakemake") if c != ("--unlock",)], ids=" ".join
 )
 def test_commands_plan(arguments, fresh, request):
+    if "conda" in arguments and not shutil.which("conda"):
+        pytest.skip("needs conda")
     (fresh.path / "config.yaml").write_text(block_with("yaml", "smollm2-1.7b"))
     (fresh.path / "instruments.yaml").write_text(block_with("yaml", "attribute:"))
     (fresh.path / "mine.csv").write_text(block_with("csv", "question,"))

@@ -1,15 +1,20 @@
 import subprocess
 import sys
 from collections import Counter
+from types import SimpleNamespace
 
+import pandas as pd
 import pytest
 
+from probcoupling.lm.prompts import select_probes
 from probcoupling.plan.cost import Cost
 from probcoupling.plan.loading import load_settings
 from probcoupling.plan.machines import Machine, cluster_request, local_request
 from probcoupling.plan.result_jobs import scale_note
 from probcoupling.plan.settings import Cluster
 from probcoupling.plan.study import Study
+from probcoupling.sampled.readouts import sample_readouts
+from probcoupling.sampled.samples import Sample
 from tests.workflow.checkout import ROOT
 
 
@@ -104,3 +109,19 @@ def test_a_local_job_never_asks_for_more_than_there_is():
     cost = Cost(gpu_memory_gb=200, memory_gb=300, cpu_memory_gb=300)
     request = local_request(cost, Machine(cores=4, memory_gb=16, gpus={"a": 24, "b": 24}))
     assert (request.gpus, request.mem_mb, request.threads) == (2, 16 * 1024, 2)
+
+
+@pytest.mark.parametrize("wordings", [1, 4])
+def test_a_hosted_models_requests_are_those_that_its_readout_makes(smoke, wordings):
+    hosted = {"registry": {"hosted": {"endpoint": {"model": "any"}}}, "models": ["hosted"]}
+    planned = study("smoke", wordings=wordings, **hosted)
+    (run,) = [p for p in planned.runs if p.run.key.endswith("hosted/asserted-detailed/icl/0")]
+    assert run.readout.unrelated
+    probes = pd.read_parquet(smoke.results / "data/occupation/probes.parquet")
+    probes = select_probes(probes, run.readout).assign(context="", redrawn="", realised=0, pi=0)
+    sampler = SimpleNamespace(
+        show=lambda prompts: [""] * len(prompts),
+        sample=lambda prompts, count, _: [[Sample("A", cut=False)] * count for _ in prompts],
+    )
+    rows = sample_readouts(probes, sampler, planned.settings.sampling, wordings=wordings, seed=0)
+    assert planned.jobs[planned.layout.run(run.run.key)].cost.requests == rows["samples"].sum()

@@ -19,8 +19,8 @@ READ_SECONDS = (7.5e-6, 3.2e-6)
 STEP_SECONDS = {"lora": (0.0125, 0.0015), "fft": (0.009, 0.022)}
 """Likewise per update, whatever its tokens."""
 TOKEN_SECONDS = {"lora": (10e-6, 6.9e-6), "fft": (12e-6, 14e-6)}
-SCRATCH_STEP_SECONDS = (5e-5, 0.032)
-"""Likewise per step and stacked run. Only size L at N=4096 is measured; the split is a guess."""
+SCRATCH_STEP_SECONDS = (9e-4, 0.025)
+"""Likewise per step of a cell, with the parameters of all its runs together."""
 
 GPU_BYTES = {"read": 2.2, "lora": 2.2, "fft": 18}
 CPU_BYTES = {"read": 5, "lora": 6, "fft": 20}
@@ -85,9 +85,10 @@ def readout_cost(settings: Settings, planned: PlannedRun) -> Cost:
     prompts *= 3 if readout.unrelated else 1
     if settings.registry[run.model].endpoint:
         letters = min(readout.wordings, 2) * settings.sampling.samples
-        letters *= 2 if run.method == "icl" and settings.independent_draw else 1
-        stated = 2 * readout.wordings * settings.sampling.confidence_samples
-        return Cost(requests=2 * items * (letters + stated) * (4 if readout.unrelated else 1))
+        stated = readout.wordings * settings.sampling.confidence_samples
+        draws = 1 + (run.method == "icl" and settings.independent_draw)
+        per_order = draws * letters + 2 * stated + 3 * readout.unrelated * (letters + stated)
+        return Cost(requests=2 * items * per_order)
     tokens: float = readout.wordings * PROMPT_TOKENS["relevant"]
     tokens += readout.wordings * PROMPT_TOKENS["unrelated"] * readout.unrelated
     tokens += 2 * QUESTION_TOKENS * run.on_questions
@@ -117,7 +118,7 @@ def scratch_cost(scratch: Scratch, size: str, events: int) -> Cost:
     width, layers = SIZES[size].width, SIZES[size].layers
     billions = width * (12 * layers * width + 3 * events) / 1e9
     return Cost(
-        seconds=START_SECONDS + schedule.steps(events) * runs * _at(billions, SCRATCH_STEP_SECONDS),
+        seconds=START_SECONDS + schedule.steps(events) * _at(runs * billions, SCRATCH_STEP_SECONDS),
         gpu_memory_gb=12,
         memory_gb=16,
         cpu_memory_gb=2,
