@@ -134,7 +134,7 @@ def _verdict(row: Row, analysis: Analysis) -> tuple[str, str]:
         return TOO_LITTLE, "needs a second seed to rule out what is stable about an entity"
     if row["control"] and not row.get("control_estimate_lo", np.nan) > analysis.smallest_effect:
         return NOT_DETECTED, {
-            "r_confidence_target": "the raw confidence does not follow the target",
+            "r_confidence_target": "the raw confidence is not shown to follow the target",
             "seed_difference_r": "it does not hold for differences between seeds",
         }[row["control"]]
     if row["question"] == "RQ3" and not row["coupling_q"] <= analysis.alpha:
