@@ -13,6 +13,11 @@ from probcoupling.errors import InputError
 from tests.endpoint.mediawiki import CONTACT, MAXLAG, serve_wiki
 
 
+def gzipped(data):
+    """Without the time, as the bytes are part of a test's id, on which all workers must agree."""
+    return gzip.compress(data, mtime=0)
+
+
 @pytest.fixture(autouse=True)
 def waits(monkeypatch):
     seconds = []
@@ -97,7 +102,7 @@ def test_nothing_is_sent_without_a_contact(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content"),
     [
-        ("dump.gz", gzip.compress("page_title\nPablo_Escobar\nAntonín_Dvořák\n".encode())),
+        ("dump.gz", gzipped("page_title\nPablo_Escobar\nAntonín_Dvořák\n".encode())),
         ("namespaces", "page_namespace\tpage_title\n0\tPablo_Escobar\n0\tAntonín_Dvořák".encode()),
         ("typed.txt", "\ufeffpablo  escobar \r\n\r\nAntoni\u0301n Dvořák\r\n".encode()),
     ],
@@ -114,7 +119,7 @@ def test_lists_of_titles(name, content, tmp_path):
         ("absent.txt", None),
         ("empty.txt", b"\n"),
         ("latin1.txt", "Grünfeld".encode("latin-1")),
-        ("cut.gz", gzip.compress(b"Pablo_Escobar\n" * 100)[:-10]),
+        ("cut.gz", gzipped(b"Pablo_Escobar\n" * 100)[:-10]),
     ],
 )
 def test_an_unusable_list_is_an_error(name, content, tmp_path):
