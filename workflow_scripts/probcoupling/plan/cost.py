@@ -68,7 +68,7 @@ def _model_cost(size: float, work: str, seconds: float, disk_gb: float) -> Cost:
         seconds=START_SECONDS + LOAD_SECONDS_PER_BILLION * size + seconds,
         gpu_memory_gb=GPU_BYTES[work] * size + 2,
         memory_gb=8 + (8 if work == "fft" else 2.5) * size,
-        cpu_memory_gb=1.5 + CPU_BYTES[work] * size,
+        cpu_memory_gb=2 + CPU_BYTES[work] * size,
         disk_gb=disk_gb,
         checkpoint_gb=32 * size if work == "fft" else 8 * disk_gb,
     )

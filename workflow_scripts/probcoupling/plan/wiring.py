@@ -44,6 +44,15 @@ RESOURCES = {
     "cpus_per_task": "threads",
 }
 """Snakemake's name for each field of a `Request`. With `gpu`, Slurm may start a job twice."""
+ALLOCATOR = {
+    "THP_MEM_ALLOC_ENABLE": "1",
+    "MALLOC_MMAP_THRESHOLD_": str(2**25),
+    "MALLOC_TRIM_THRESHOLD_": str(2**40),
+}
+"""Jobs' tensors get huge pages and reuse freed memory, so each layer need not fault its own in.
+
+Blocks of 32 MiB or more still go back to the system, as keeping them would raise a job's peak.
+"""
 
 
 def any_of(names: Iterable[str]) -> str:
@@ -155,6 +164,8 @@ class Head(Wiring):
         )
         os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
         os.environ["PROBCOUPLING_CODE"] = str(PACKAGE.parent)
+        for name, value in ALLOCATOR.items():
+            os.environ.setdefault(name, value)
 
 
 def wire(workflow: "Workflow", command_line: Mapping[str, Any]) -> Wiring:

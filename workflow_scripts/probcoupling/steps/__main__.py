@@ -17,8 +17,6 @@ def main() -> None:
         OMP_NUM_THREADS=threads, MKL_NUM_THREADS=threads, OPENBLAS_NUM_THREADS=threads
     )
     os.environ.setdefault("TQDM_MININTERVAL", "5")
-    # torch then asks for huge pages, which spares each large tensor thousands of page faults.
-    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     if read_order(Path(spec_file)).stored:
         os.environ["HF_HUB_OFFLINE"] = "1"
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("Stopped by SIGTERM."))  # clears drafts
