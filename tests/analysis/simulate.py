@@ -47,6 +47,8 @@ class World:
     ones: float = 0.0
     """How much of a high confidence is written as "1"."""
     leakage: float = 0.0
+    alike: bool = False
+    """Whether the unrelated attributes share all of a run's noise."""
     mass: float = 0.9
     redrawn: bool = True
     """Whether in-context runs have the independent-draw control."""
@@ -139,7 +141,7 @@ def number_masses(c, ones=0.0, mass=1.0):
 
 def _attribute_rows(run, world, entities, attribute):
     n, relevant = world.entities, attribute not in UNRELATED
-    rng = stream(world.seed, run.key, attribute)
+    rng = stream(world.seed, run.key, "alike" if world.alike and not relevant else attribute)
     own = stream(world.seed, run.dataset, run.model, attribute).normal(size=(n, 2))
     first, second, again, plain = rng.normal(size=(4, n))
     second = world.coupling * first + np.sqrt(1 - world.coupling**2) * second

@@ -119,3 +119,16 @@ def test_these_worlds_do_fool_a_test_with_coarser_strata(runs, world, strata, le
 
     assert np.abs(r(strata)) < 0.06
     assert r([name for name in strata if name != left_out]) > 0.1
+
+
+@sizes(150)
+def test_chance_seldom_passes_the_leakage_floor_when_attributes_share_their_noise(count):
+    def world(run):
+        return World(entities=50, unrelated=True, alike=not run.untouched)
+
+    runs = IN_CONTEXT + runs_of("none", "none")
+    table = simulate("fig6", runs, world, count, Analysis(bootstrap=20, permutations=199))
+    assert table.null_floor.notna().sum() == count
+    rate = (table.r_internal_target > table.null_floor).mean()
+    print(f"\nover the leakage floor: {rate:.1%} of {count}")
+    assert 0.01 < rate < 0.05 + 2.5 * np.sqrt(0.05 * 0.95 / count)

@@ -137,6 +137,21 @@ def test_leakage_is_found_only_where_it_was_planted():
     assert abs(leaky.r_internal_target) < leaky.null_floor < 0.1
 
 
+def test_the_leakage_floor_shuffles_an_entitys_attributes_and_seeds_together():
+    runs, rng = runs_of(seeds=2), np.random.default_rng(0)
+
+    def world(run):
+        return World(entities=15 if run.seed else 60, unrelated=True, alike=not run.untouched)
+
+    read = [items(run, world(run)).query("not relevant") for run in runs]
+    folded = [abs(rows.internal.values - 0.5) for r in read for _, rows in r.groupby("attribute")]
+    target = abs(read[0].groupby("item").target.first().values - 0.5)
+    shuffles = rng.permuted(np.tile(target, (20_000, 1)), axis=1)
+    chance = np.mean([stats.pearsonr(x, shuffles[:, : len(x)], axis=1)[0] for x in folded], axis=0)
+    table = table_of("fig6", runs + UNTOUCHED, world, Analysis(bootstrap=20, permutations=20_000))
+    assert table.null_floor[0] == pytest.approx(np.quantile(chance, 0.95), abs=0.02)
+
+
 def test_leakage_is_folded_per_attribute_and_then_averaged():
     (run,), world = runs_of(), World(entities=60, unrelated=True, leakage=0.3)
     read = items(run, world).query("not relevant")

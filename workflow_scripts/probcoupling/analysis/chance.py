@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 
 import numpy as np
+from scipy.stats import zscore
 
 from probcoupling.analysis.cells import Reader, Sample, grouped, on_entities, read_items
 from probcoupling.analysis.estimates import Estimate, average, p_value, undefined
@@ -18,8 +19,10 @@ from probcoupling.analysis.readouts import Items, mean_of_defined
 from probcoupling.analysis.resampling import permuted_moments
 from probcoupling.analysis.runs import Run
 from probcoupling.analysis.settings import Analysis
-from probcoupling.analysis.statistics import Array, Moments
+from probcoupling.analysis.statistics import NO_VARIANCE, Array, Moments, fold
 from probcoupling.streams import stream
+
+READOUTS = ("internal", "verbalized")
 
 
 def _permuted(values: Items, measure: Measure, dataset: str, analysis: Analysis) -> Estimate:
@@ -49,6 +52,28 @@ def leakage_p(samples: Sequence[Sample], analysis: Analysis) -> Estimate:
     return p_value(average(draws))
 
 
+def _own_permutations(samples: Sequence[Sample], readout: str, analysis: Analysis) -> Estimate:
+    """One dataset's mean leakage r, with each entity's attributes and seeds shuffled together.
+
+    A mean of correlations is the correlation of the mean z-score, times that score's spread.
+    """
+    target = mean_of_defined(np.array([sample.values["target"] for sample in samples]))
+    known = ~np.isnan(target)
+    scores = [
+        np.nan_to_num(zscore(folded, nan_policy="omit")) / np.isfinite(folded).mean()
+        for folded in (fold(sample.values[readout][known]) for sample in samples)
+        if np.isfinite(folded).sum() > 2 and np.nanvar(folded) > NO_VARIANCE
+    ]
+    if not scores:
+        return undefined(f"no variation in folded {readout}")
+    score = np.mean(scores, axis=0)
+    values = {"score": score, "target": target[known]}
+    measure = Moments.pearson, ("score", "folded target")
+    return Estimate(
+        _permuted(values, measure, samples[0].run.dataset, analysis).draws * score.std()
+    )
+
+
 class NullFloors:
     """The untouched models against permuted targets. Many cells share one, so it is kept."""
 
@@ -68,7 +93,7 @@ class NullFloors:
         attributes = [on_entities(items, name, np.array(entities)) for name in names]
         measures = [
             LEAKAGE[f"r_{readout}_target"] if unrelated else CONCORDANCE[f"ccc_{readout}_target"]
-            for readout in ("internal", "verbalized")
+            for readout in READOUTS
         ]
         return [
             average([_permuted(each, measure, run.dataset, self._analysis) for each in attributes])
@@ -76,14 +101,23 @@ class NullFloors:
         ]
 
     def of(self, samples: Sequence[Sample]) -> Estimate:
-        """What either readout exceeds in a share alpha of permutations, on the cell's entities."""
-        by_dataset = []
-        for first, *_ in grouped(samples, lambda sample: sample.run.dataset):
+        """What either readout exceeds in a share alpha of permutations, on the cell's entities.
+
+        For leakage the cell's own readouts count too: their attributes may share more noise than
+        the untouched model's, and then their mean varies more.
+        """
+        datasets, by_dataset = grouped(samples, lambda sample: sample.run.dataset), []
+        for first, *_ in datasets:
             run = self._untouched.get((first.run.model, first.run.dataset))
             if run is None:
                 return undefined(f"no untouched run on {first.run.dataset}")
             by_dataset.append(self._draws(run, tuple(first.items.tolist()), bool(first.attribute)))
         readouts = [average(draws) for draws in zip(*by_dataset, strict=True)]
+        if samples[0].attribute and any(each.defined for each in readouts):
+            readouts += [
+                average([_own_permutations(each, readout, self._analysis) for each in datasets])
+                for readout in READOUTS
+            ]
         level = 1 - self._analysis.alpha
         floors = [np.quantile(each.draws[1:], level) for each in readouts if each.defined]
         return Estimate(np.array([max(floors)])) if floors else readouts[0]
