@@ -209,6 +209,7 @@ def test_tables_keep_small_p_values_and_name_what_is_undefined_or_left_out(monke
     shown = grid.grid(table)
     assert shown.rows == [("0.0005", "undefined"), ("undefined", "0.00")]
     assert (shown.shared, shown.total) == ({"rule": "stated"}, 3)
+    assert grid.grid(table, sparse=True).rows == [("0.0005", ""), ("", "0.00")]
 
 
 def test_captions_are_plain_paragraphs_that_snakemake_can_show_too():

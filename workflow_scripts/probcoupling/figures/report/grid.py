@@ -26,7 +26,8 @@ class Grid:
     total: int
 
 
-def grid(table: pd.DataFrame) -> Grid:
+def grid(table: pd.DataFrame, *, sparse: bool = False) -> Grid:
+    """In a `sparse` table each row uses only some columns, so an empty cell is left blank."""
     shown, columns = table.head(MOST_ROWS), {}
     for name in table.columns:
         if f"{name}_lo" in table:
@@ -34,7 +35,7 @@ def grid(table: pd.DataFrame) -> Grid:
             columns[name] = list(map(estimate, *ends))
         elif not (name.endswith(("_lo", "_hi")) and name[:-3] in table):
             columns[name] = [_cell(name, value) for value in shown[name]]
-    if "verdict" in table:  # each question uses only some columns, and has a `reason`
+    if sparse:
         columns = {
             name: ["" if cell == UNDEFINED else cell for cell in cells]
             for name, cells in columns.items()

@@ -63,7 +63,7 @@ def render(
             title,
             paragraphs,
             base64.b64encode(image.read_bytes()).decode() if image else None,
-            grid(tables[name]) if name in tables else None,
+            grid(tables[name], sparse=name == "findings") if name in tables else None,
         )
     for name in (role.removeprefix("figure:") for role in inputs if role.startswith("figure:")):
         require(
