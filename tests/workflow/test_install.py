@@ -18,6 +18,15 @@ def test_init_never_overwrites(tmp_path):
     assert (tmp_path / "slurm/config.yaml").read_text() == (ROOT / "slurm/config.yaml").read_text()
 
 
+@pytest.mark.parametrize(
+    ("target", "ours"), [("gone/probcoupling/workflow/docs", True), ("unmounted/docs", False)]
+)
+def test_init_renews_only_its_own_link_to_the_docs(tmp_path, target, ours):
+    (tmp_path / "docs").symlink_to(tmp_path / target)
+    init(tmp_path)
+    assert (tmp_path / "docs").readlink() == (ROOT / "docs" if ours else tmp_path / target)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("origin", ["wheel", "git"])
 def test_an_install_completes_smoke(tmp_path, origin):

@@ -19,21 +19,21 @@ def init(folder: Path) -> None:
     texts = {"Snakefile": SNAKEFILE} | {
         name: (workflow_root() / name).read_text() for name in COPIED
     }
-    for name, text in texts.items():
+    docs = folder / "docs"
+    if docs.is_symlink() and docs.readlink().match("probcoupling/workflow/docs"):
+        docs.unlink()  # ours, but perhaps of another environment
+    for name in (*texts, docs.name):
         path = folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with path.open("x") as file:
-                file.write(text)
+            if path == docs:
+                path.symlink_to(workflow_root() / name)  # a copy would not follow an upgrade
+            else:
+                with path.open("x") as file:
+                    file.write(texts[name])
             print(f"Wrote {path}")
         except FileExistsError:
             print(f"Kept your {path}")
-    docs = folder / "docs"
-    try:
-        docs.symlink_to(workflow_root() / "docs")  # a copy would not follow an upgrade
-        print(f"Linked {docs}")
-    except FileExistsError:
-        print(f"Kept your {docs}")
 
 
 def main() -> None:
