@@ -18,6 +18,7 @@ from probcoupling.lm.settings import Readout
 from probcoupling.lm.workers import Workers
 from probcoupling.synthetic.settings import Cell, Run, Schedule
 from probcoupling.synthetic.stack import Stack
+from probcoupling.synthetic.training import stacks_of
 
 PRODUCTS = r"mm_?$|_linear_pointwise"
 
@@ -39,7 +40,7 @@ def main():
             probes, shown = workload(f"frequency-{length}", 1)
             options = {"chat": True, "readout": Readout(completion=False), "shown": shown}
             profile(f"readout-{length}, {name}", read_probes, model, tokenizer, probes, **options)
-        for case in ("lora-detailed", "fft"):
+        for case in ("lora-concise", "lora-detailed", "fft"):
             recipe, source, _ = training.CASES[case]
             model = training.fresh_model(name, recipe)
             if isinstance(recipe, Lora):
@@ -47,10 +48,11 @@ def main():
             learner, (warm, timed) = Learner(model, recipe, Workers()), training.workload(source)
             learner.update(warm[0], 0)
             profile(f"{case}, {name}", learner.update, timed[0], recipe.learning_rate)
-    cell, run = Cell(size="L", events=4096), Run(seed=0, rate=1e-3)
-    stack = Stack(cell, [run], Schedule(), torch.device("cpu"))
-    stack.advance(2)
-    profile("scratch, size L", stack.advance, 5)
+    runs, cpu = [Run(seed=seed, rate=1e-3) for seed in range(2)], torch.device("cpu")
+    for cell in (Cell(size="M", events=1024), Cell(size="L", events=4096)):
+        stack = Stack(cell, stacks_of(cell, runs, cpu)[0], Schedule(), cpu)
+        stack.advance(2)
+        profile(f"scratch, size {cell.size}", stack.advance, 5)
 
 
 if __name__ == "__main__":

@@ -48,6 +48,6 @@ def main() -> None:
     print(
         f"The built-in studies, models and datasets are in {workflow_root() / 'resources'}.\n"
         f"Next, in {folder}:\n"
-        "  snakemake all --config study=examples/small.yaml   # one small model, a few minutes\n"
-        "  snakemake all                                      # every figure, about 15 minutes"
+        "  snakemake all --config study=examples/small.yaml   # one small model, about a minute\n"
+        "  snakemake all                                      # every figure, about 16 minutes"
     )
