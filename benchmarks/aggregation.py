@@ -22,7 +22,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from probcoupling.analysis.settings import Analysis
-from probcoupling.data.sources import FRAMINGS, MAIN, asserted_share
+from probcoupling.data.passages.sources import FRAMINGS, MAIN, asserted_share
 from probcoupling.steps import summary, table
 from tests.analysis.simulate import paper_runs, prompt_rows, typical
 from tests.analysis.steps import task

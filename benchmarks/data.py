@@ -13,8 +13,8 @@ import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 
-from probcoupling.data.settings import Corpus
-from probcoupling.data.sources import MAIN
+from probcoupling.data.passages.settings import Corpus
+from probcoupling.data.passages.sources import MAIN
 from tests.data.pipeline import Pipeline, shipped
 
 

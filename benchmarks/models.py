@@ -6,8 +6,8 @@ A bare GPU node has no downloads, and speed depends on a model's shape, not on i
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer, Qwen3Config
 
-from probcoupling.lm.models import pick_device, pick_dtype
-from probcoupling.lm.tiny import train_tokenizer
+from probcoupling.models.loading import pick_device, pick_dtype
+from probcoupling.models.tiny import train_tokenizer
 
 CPU_MODELS = ("HuggingFaceTB/SmolLM2-135M-Instruct", "HuggingFaceTB/SmolLM2-360M-Instruct")
 SHAPES = {

@@ -10,15 +10,15 @@ import torch
 from benchmarks import training
 from benchmarks.models import build_model, build_tokenizer, model_names
 from benchmarks.readout_data import tokenizer_texts, workload
-from probcoupling.lm.learner import Learner
-from probcoupling.lm.lora import add_adapters
-from probcoupling.lm.readouts import read_probes
-from probcoupling.lm.recipe import Lora
-from probcoupling.lm.settings import Readout
-from probcoupling.lm.workers import Workers
+from probcoupling.readouts.reader import read_probes
+from probcoupling.readouts.settings import Readout
 from probcoupling.synthetic.settings import Cell, Run, Schedule
 from probcoupling.synthetic.stack import Stack
 from probcoupling.synthetic.training import stacks_of
+from probcoupling.training.learner import Learner
+from probcoupling.training.lora import add_adapters
+from probcoupling.training.recipe import Lora
+from probcoupling.training.sharding import Workers
 
 PRODUCTS = r"mm_?$|_linear_pointwise"
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from probcoupling.lm.prompts import confidence_prompt, letter_prompt
+from probcoupling.readouts.prompts import confidence_prompt, letter_prompt
 
 SAMPLE = Path(__file__).with_name("readout_probes.parquet")
 SOURCES = ("frequency-concise", "frequency-detailed")
@@ -40,8 +40,8 @@ def tokenizer_texts():
 
 
 def generate(folder):
-    from probcoupling.data.contexts import draw_contexts
-    from probcoupling.data.settings import Corpus
+    from probcoupling.data.passages.contexts import draw_contexts
+    from probcoupling.data.passages.settings import Corpus
     from tests.data.pipeline import Pipeline, shipped
 
     pipeline = Pipeline(folder, shipped("occupation"), 60, Corpus(passages=23))

@@ -21,8 +21,8 @@ from lm_eval.models.huggingface import HFLM
 from benchmarks.measure import record, timed
 from benchmarks.models import build_model, build_tokenizer, model_names
 from benchmarks.readout_data import tokenizer_texts, workload
-from probcoupling.lm.readouts import Reader
-from probcoupling.lm.settings import Readout
+from probcoupling.readouts.reader import Reader
+from probcoupling.readouts.settings import Readout
 
 ON_GPU = torch.cuda.is_available()
 CASES = {

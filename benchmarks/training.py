@@ -18,11 +18,11 @@ from benchmarks.measure import record, timed
 from benchmarks.models import build_model, model_names
 from benchmarks.training_data import template_batches
 from benchmarks.training_peer import make_trainer, step_losses, with_peft
-from probcoupling.lm.learner import Learner, learning_rate
-from probcoupling.lm.lora import add_adapters
-from probcoupling.lm.packing import count_targets, pack, padded
-from probcoupling.lm.recipe import Full, Lora
-from probcoupling.lm.workers import Workers
+from probcoupling.training.learner import Learner, learning_rate
+from probcoupling.training.lora import add_adapters
+from probcoupling.training.packing import count_targets, pack, padded
+from probcoupling.training.recipe import Full, Lora
+from probcoupling.training.sharding import Workers
 
 ON_GPU = torch.cuda.is_available()
 PAPER = {"Trainer, 4 x 4 padded": {"micro_batch": 4}}

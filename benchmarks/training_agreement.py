@@ -17,16 +17,16 @@ import torch
 from benchmarks.models import build_model, model_names
 from benchmarks.training_data import template_batches
 from benchmarks.training_peer import trainer_step, with_peft
-from probcoupling.lm.cuda_graphs import TORCH_SHARE
-from probcoupling.lm.learner import Learner
-from probcoupling.lm.lora import in_peft_format
-from probcoupling.lm.models import pick_device, pick_dtype
-from probcoupling.lm.packing import count_targets, padded
-from probcoupling.lm.passages import Passages
-from probcoupling.lm.recipe import Full, Lora
-from probcoupling.lm.tiny import FAMILIES
-from probcoupling.lm.training import train
-from probcoupling.lm.workers import Workers, run_sharded, whole
+from probcoupling.models.loading import pick_device, pick_dtype
+from probcoupling.models.tiny import FAMILIES
+from probcoupling.training.cuda_graphs import TORCH_SHARE
+from probcoupling.training.learner import Learner
+from probcoupling.training.loop import train
+from probcoupling.training.lora import in_peft_format
+from probcoupling.training.packing import count_targets, padded
+from probcoupling.training.passages import Passages
+from probcoupling.training.recipe import Full, Lora
+from probcoupling.training.sharding import Workers, run_sharded, whole
 from tests.training.cases import random_passages, small_model, trainable
 
 RUN = {"learning_rate": 1e-3, "epochs": 3}

@@ -21,7 +21,7 @@ def template_batches(source, count):
 
 def generate(folder):
     """From the paper's 500 entities, so that a batch shares no more names than a real one."""
-    from probcoupling.data.settings import Corpus
+    from probcoupling.data.passages.settings import Corpus
     from tests.data.pipeline import Pipeline, shipped
 
     pipeline = Pipeline(folder, shipped("occupation"), 500, Corpus(passages=12))
@@ -33,7 +33,7 @@ def generate(folder):
 
 def main():
     from benchmarks.models import CPU_MODELS, build_tokenizer
-    from probcoupling.lm.passages import tokenize
+    from probcoupling.training.passages import tokenize
 
     with tempfile.TemporaryDirectory() as folder:
         rows = pd.concat(generate(Path(folder)))

@@ -12,11 +12,11 @@ from transformers import AutoModelForCausalLM, Qwen3Config
 from benchmarks.measure import timed
 from benchmarks.training_data import template_batches
 from probcoupling.errors import InputError
-from probcoupling.lm.learner import Learner
-from probcoupling.lm.lora import add_adapters
-from probcoupling.lm.packing import count_targets
-from probcoupling.lm.recipe import Full, Lora
-from probcoupling.lm.workers import Workers
+from probcoupling.training.learner import Learner
+from probcoupling.training.lora import add_adapters
+from probcoupling.training.packing import count_targets
+from probcoupling.training.recipe import Full, Lora
+from probcoupling.training.sharding import Workers
 
 SHAPES = {  # width, feed-forward width, layers, heads
     "0.6B": (1024, 3072, 28, 16),

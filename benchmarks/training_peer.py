@@ -17,7 +17,7 @@ from transformers import (
     TrainingArguments,
 )
 
-from probcoupling.lm.lora import in_peft_format
+from probcoupling.training.lora import in_peft_format
 
 
 def with_peft(model, recipe, adapters):

@@ -12,17 +12,17 @@ CODE = Path(workflow.current_basedir.get_path_or_uri(secret_free=True)).parent /
 if CODE.is_dir():
     sys.path.insert(0, str(CODE))
 
-from probcoupling.plan.data_jobs import ENTITY_FILES, PASSAGE_FILES, QUESTION_FILES
-from probcoupling.plan.result_jobs import FIGURES, RUN_FIGURES, SUMMARY_TABLES
-from probcoupling.plan.settings import SLUG
-from probcoupling.plan.wiring import any_of, wire
+from probcoupling.workflow.data_jobs import ENTITY_FILES, PASSAGE_FILES, QUESTION_FILES
+from probcoupling.workflow.result_jobs import FIGURES, RUN_FIGURES, SUMMARY_TABLES
+from probcoupling.settings.study import SLUG
+from probcoupling.workflow.wiring import any_of, wire
 
 JOBS = wire(workflow, config)
 OUT = JOBS.layout
 
 PYTHON = 'PYTHONPATH="$PROBCOUPLING_CODE" python -P'
 STEP = f"{PYTHON} -m probcoupling.steps" + " {input.spec:q} {threads} 2>&1 | tee {log:q}"
-COMMAND = f"{PYTHON} -m probcoupling.commands" + " {params.command} 2>&1 | tee {log:q}"
+COMMAND = f"{PYTHON} -m probcoupling.workflow.commands" + " {params.command} 2>&1 | tee {log:q}"
 ENVIRONMENT = "../envs/conda.yaml"
 
 

@@ -13,7 +13,7 @@ import pytest
 from probcoupling.analysis.csv_file import write_csv
 from probcoupling.analysis.tables import TABLES
 from probcoupling.errors import InputError
-from probcoupling.lm.readout_file import write_readouts
+from probcoupling.readouts.readout_file import write_readouts
 from probcoupling.steps import summary, table
 from tests.analysis.simulate import World, prompt_rows, write_runs
 from tests.analysis.steps import QUICK, runs_of, summary_of, table_of, task

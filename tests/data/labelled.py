@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from probcoupling.data.definition import load_definition
-from probcoupling.data.entity import Entity
-from probcoupling.data.filters import Filters
+from probcoupling.data.entities.definition import load_definition
+from probcoupling.data.entities.entity import Entity
+from probcoupling.data.filters.rules import Filters
 from tests.data.pipeline import shipped
 
 LABELS = {"surname alone": "surname-only", None: "keep"}

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from probcoupling.data.name_check import NameCheck
-from probcoupling.data.sources import corpora_of
+from probcoupling.data.entities.name_check import NameCheck
+from probcoupling.data.passages.sources import corpora_of
 from probcoupling.shipped import resource
 from probcoupling.steps import entities, template_biographies, template_passages, training_set
 from probcoupling.steps.task import Task

@@ -9,14 +9,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from probcoupling.data.biographies import Biography, write_biographies
-from probcoupling.data.corpus import save_corpus, write_corpus
-from probcoupling.data.definition import load_definition
-from probcoupling.data.entities import draw_entities
-from probcoupling.data.settings import Corpus
-from probcoupling.data.sources import style_of
-from probcoupling.data.split import split
-from probcoupling.data.training_set import training_set
+from probcoupling.data.entities.definition import load_definition
+from probcoupling.data.entities.draw import draw_entities
+from probcoupling.data.passages.biographies import Biography, write_biographies
+from probcoupling.data.passages.corpus import save_corpus, write_corpus
+from probcoupling.data.passages.settings import Corpus
+from probcoupling.data.passages.sources import style_of
+from probcoupling.data.passages.split import split
+from probcoupling.data.passages.training_set import training_set
 from probcoupling.errors import InputError
 from tests.data.pipeline import shipped
 

@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 from scipy.stats import chi2_contingency
 
-from probcoupling.data.definition import check_capacity, load_definition
-from probcoupling.data.entities import LEVELS, draw_entities, probes
-from probcoupling.data.name_check import NameCheck
-from probcoupling.data.settings import Corpus
+from probcoupling.data.entities.definition import check_capacity, load_definition
+from probcoupling.data.entities.draw import LEVELS, draw_entities, probes
+from probcoupling.data.entities.name_check import NameCheck
+from probcoupling.data.passages.settings import Corpus
 from probcoupling.errors import InputError
 from tests.data.pipeline import Pipeline, shipped
 

@@ -3,9 +3,9 @@ from functools import cache
 
 import pytest
 
-from probcoupling.data.definition import load_definition
-from probcoupling.data.entity import Entity
-from probcoupling.data.filters import Filters
+from probcoupling.data.entities.definition import load_definition
+from probcoupling.data.entities.entity import Entity
+from probcoupling.data.filters.rules import Filters
 from tests.data.pipeline import shipped
 
 

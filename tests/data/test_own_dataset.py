@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from probcoupling.data.definition import load_definition
-from probcoupling.data.grammar import wordings
-from probcoupling.data.settings import Corpus
-from probcoupling.data.sources import MAIN
+from probcoupling.data.entities.definition import load_definition
+from probcoupling.data.passages.grammar import wordings
+from probcoupling.data.passages.settings import Corpus
+from probcoupling.data.passages.sources import MAIN
 from probcoupling.errors import InputError
 from probcoupling.shipped import workflow_root
 from tests.data.pipeline import Pipeline, shipped

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from probcoupling.data.probabilities import stated_probabilities
+from probcoupling.data.filters.probabilities import stated_probabilities
 
 
 def read(sentence):

@@ -5,13 +5,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from probcoupling.data.contexts import draw_contexts
-from probcoupling.data.corpus import CONTEXTS
-from probcoupling.data.entity import read_entities
-from probcoupling.data.exposure import exposure
-from probcoupling.data.settings import Corpus
-from probcoupling.data.sources import FRAMINGS, MAIN, asserted_share, corpora_of, mixture
-from probcoupling.data.training_set import training_set
+from probcoupling.data.entities.entity import read_entities
+from probcoupling.data.passages.contexts import draw_contexts
+from probcoupling.data.passages.corpus import CONTEXTS
+from probcoupling.data.passages.exposure import exposure
+from probcoupling.data.passages.settings import Corpus
+from probcoupling.data.passages.sources import FRAMINGS, MAIN, asserted_share, corpora_of, mixture
+from probcoupling.data.passages.training_set import training_set
 from probcoupling.errors import InputError
 from tests.data.pipeline import Pipeline, shipped
 

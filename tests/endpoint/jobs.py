@@ -4,9 +4,9 @@ import json
 import sys
 from pathlib import Path
 
-from probcoupling.data.llm_settings import Generation
-from probcoupling.data.name_check import NameCheck
-from probcoupling.data.settings import Corpus
+from probcoupling.data.entities.name_check import NameCheck
+from probcoupling.data.passages.llm_settings import Generation
+from probcoupling.data.passages.settings import Corpus
 from probcoupling.endpoint.settings import Endpoint
 from probcoupling.shipped import resource
 from probcoupling.steps import entities, llm_biographies, llm_passages

@@ -11,13 +11,13 @@ import pandas as pd
 import pytest
 
 from probcoupling import shipped
-from probcoupling.data import llm_prompts
-from probcoupling.data.biographies import TRIES
-from probcoupling.data.filters import Filters
-from probcoupling.data.llm_estimate import biography_requests, passage_requests
-from probcoupling.data.llm_settings import Generation
-from probcoupling.data.settings import Corpus
-from probcoupling.data.sources import CONFLICTING, MAIN
+from probcoupling.data.filters.rules import Filters
+from probcoupling.data.passages import llm_prompts
+from probcoupling.data.passages.biographies import TRIES
+from probcoupling.data.passages.llm_estimate import biography_requests, passage_requests
+from probcoupling.data.passages.llm_settings import Generation
+from probcoupling.data.passages.settings import Corpus
+from probcoupling.data.passages.sources import CONFLICTING, MAIN
 from probcoupling.errors import InputError
 from probcoupling.steps import training_set
 from tests.endpoint.jobs import CORPUS, draw_entities, run_step, write_biographies, write_passages

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from probcoupling.data import llm_replies
-from probcoupling.data.llm_replies import read_null, read_pair, read_passages
+from probcoupling.data.passages import llm_replies
+from probcoupling.data.passages.llm_replies import read_null, read_pair, read_passages
 from probcoupling.endpoint.exchange import Reply, Unusable
 
 

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pytest
 
-from probcoupling.data.corpus import Request
-from probcoupling.data.definition import load_definition
-from probcoupling.data.entity import read_entities
-from probcoupling.data.llm_generator import LlmGenerator
-from probcoupling.data.llm_settings import Generation
+from probcoupling.data.entities.definition import load_definition
+from probcoupling.data.entities.entity import read_entities
+from probcoupling.data.passages.corpus import Request
+from probcoupling.data.passages.llm_generator import LlmGenerator
+from probcoupling.data.passages.llm_settings import Generation
 from probcoupling.endpoint.preflight import check_endpoint
 from probcoupling.errors import InputError
 from probcoupling.steps import fetch

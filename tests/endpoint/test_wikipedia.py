@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from probcoupling.data import wikipedia
-from probcoupling.data.name_check import NameCheck
-from probcoupling.data.wikipedia import name_checker
+from probcoupling.data.entities import wikipedia
+from probcoupling.data.entities.name_check import NameCheck
+from probcoupling.data.entities.wikipedia import name_checker
 from probcoupling.errors import InputError
 from tests.endpoint.mediawiki import CONTACT, MAXLAG, serve_wiki
 

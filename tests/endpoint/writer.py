@@ -15,7 +15,7 @@ import threading
 from collections import Counter
 from functools import cache
 
-from probcoupling.data.llm_prompts import load_template
+from probcoupling.data.passages.llm_prompts import load_template
 from tests.endpoint.server import at_random, serve
 
 PLAIN = (

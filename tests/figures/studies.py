@@ -6,7 +6,7 @@ import numpy as np
 
 from probcoupling.analysis.runs import Run
 from probcoupling.analysis.settings import Analysis
-from probcoupling.data.settings import Corpus
+from probcoupling.data.passages.settings import Corpus
 from probcoupling.shipped import resource
 from probcoupling.steps import scratch_table, summary, table, user_questions
 from probcoupling.steps.task import Task

@@ -9,8 +9,8 @@ import pytest
 from docutils.core import publish_doctree
 
 from probcoupling.figures.catalogue import FIGURES
-from probcoupling.figures.report import grid, runs
-from probcoupling.figures.report.first_rows import first_rows
+from probcoupling.report import grid, runs
+from probcoupling.report.first_rows import first_rows
 from probcoupling.shipped import resource
 from probcoupling.steps import report
 from tests.analysis.simulate import paper_runs

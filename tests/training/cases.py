@@ -3,9 +3,9 @@
 import numpy as np
 import torch
 
-from probcoupling.lm.lora import add_adapters
-from probcoupling.lm.recipe import Lora
-from probcoupling.lm.tiny import tiny_model
+from probcoupling.models.tiny import tiny_model
+from probcoupling.training.lora import add_adapters
+from probcoupling.training.recipe import Lora
 
 VOCABULARY, EOS = 61, 2
 QUIRKS = {

@@ -6,9 +6,9 @@ from dataclasses import asdict
 import pandas as pd
 from safetensors.torch import load_file
 
-from probcoupling.lm.fine_tune import FineTune, fine_tune
-from probcoupling.lm.models import Lock
-from probcoupling.lm.tiny import tiny_model, tiny_tokenizer
+from probcoupling.models.loading import Lock
+from probcoupling.models.tiny import tiny_model, tiny_tokenizer
+from probcoupling.training.fine_tune import FineTune, fine_tune
 
 NAMES = {"Ilse Marwick": "person-0", "Tomas Quill": "person-1", "Oda Brenn": "person-2"}
 

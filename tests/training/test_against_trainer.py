@@ -13,15 +13,15 @@ from benchmarks.training_peer import (
     trainer_step,
     with_peft,
 )
-from probcoupling.lm import packed_loss
-from probcoupling.lm.learner import Learner, learning_rate
-from probcoupling.lm.lora import in_peft_format
-from probcoupling.lm.packed_model import ARCHITECTURES
-from probcoupling.lm.packing import count_targets, padded
-from probcoupling.lm.passages import Passages, batches, tokenize
-from probcoupling.lm.recipe import Full, Lora
-from probcoupling.lm.training import train
-from probcoupling.lm.workers import Workers
+from probcoupling.training import packed_loss
+from probcoupling.training.learner import Learner, learning_rate
+from probcoupling.training.loop import train
+from probcoupling.training.lora import in_peft_format
+from probcoupling.training.packed_model import ARCHITECTURES
+from probcoupling.training.packing import count_targets, padded
+from probcoupling.training.passages import Passages, batches, tokenize
+from probcoupling.training.recipe import Full, Lora
+from probcoupling.training.sharding import Workers
 from tests.training.cases import random_passages, small_model, trainable
 
 BOTH_METHODS = pytest.mark.parametrize("recipe", [Lora(), Full()], ids=["lora", "fft"])

@@ -9,13 +9,13 @@ from transformers import AutoModelForCausalLM
 
 from benchmarks.training_peer import pad
 from probcoupling.errors import InputError
-from probcoupling.lm.learner import Learner
-from probcoupling.lm.lora import add_adapters
-from probcoupling.lm.models import load_model, load_tokenizer
-from probcoupling.lm.passages import read_passages
-from probcoupling.lm.recipe import Full, Lora
-from probcoupling.lm.tiny import tiny_model
-from probcoupling.lm.workers import Workers
+from probcoupling.models.loading import load_model, load_tokenizer
+from probcoupling.models.tiny import tiny_model
+from probcoupling.training.learner import Learner
+from probcoupling.training.lora import add_adapters
+from probcoupling.training.passages import read_passages
+from probcoupling.training.recipe import Full, Lora
+from probcoupling.training.sharding import Workers
 from tests.training.cases import random_passages
 from tests.training.jobs import finish, write_job
 
@@ -99,7 +99,7 @@ def test_a_step_that_runs_out_of_memory_is_taken_again_in_smaller_passes():
 
 
 def test_a_loss_that_is_not_finite_fails_the_job_and_leaves_nothing(tmp_path, monkeypatch):
-    monkeypatch.setattr("probcoupling.lm.checkpoints.Checkpoints.due", lambda self: True)
+    monkeypatch.setattr("probcoupling.training.checkpoints.Checkpoints.due", lambda self: True)
     job = write_job(tmp_path, Lora())
     model = tiny_model("qwen3")
     model.model.norm.weight.data[0] = math.inf

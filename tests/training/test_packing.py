@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from probcoupling.lm.packing import NO_TARGET, count_targets, deal, pack, padded
-from probcoupling.lm.passages import batches, tokenize
-from probcoupling.lm.tiny import FAMILIES, tiny_tokenizer
+from probcoupling.models.tiny import FAMILIES, tiny_tokenizer
+from probcoupling.training.packing import NO_TARGET, count_targets, deal, pack, padded
+from probcoupling.training.passages import batches, tokenize
 
 BATCHES = st.lists(st.lists(st.integers(0, 2), min_size=2, max_size=40), max_size=20)
 

@@ -4,11 +4,11 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from probcoupling.lm.recipe import Full, Lora
-from probcoupling.lm.settings import Readout
+from probcoupling.readouts.settings import Readout
 from probcoupling.steps import read_trained, read_untouched, train_and_read, train_full, train_lora
 from probcoupling.steps.task import Task
-from tests.scoring.examples import probes
+from probcoupling.training.recipe import Full, Lora
+from tests.readouts.examples import probes
 from tests.training.jobs import write_job
 
 SETTINGS = {"entities": 2, "seed": 0}

@@ -10,12 +10,12 @@ from pathlib import Path
 import pytest
 import torch
 
-from probcoupling.lm import fine_tune, learner
-from probcoupling.lm.checkpoints import Checkpoints
-from probcoupling.lm.models import load_tokenizer
-from probcoupling.lm.passages import read_passages
-from probcoupling.lm.recipe import Full, Lora
-from probcoupling.lm.workers import Workers, run_sharded
+from probcoupling.models.loading import load_tokenizer
+from probcoupling.training import fine_tune, learner
+from probcoupling.training.checkpoints import Checkpoints
+from probcoupling.training.passages import read_passages
+from probcoupling.training.recipe import Full, Lora
+from probcoupling.training.sharding import Workers, run_sharded
 from tests.training.jobs import finish, results, write_job
 
 SETTINGS = {"learning_rate": 2e-2, "epochs": 3, "batch": 13}  # 27 passages: 13, 13 and 1

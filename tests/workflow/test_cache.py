@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from probcoupling import gpus
-from probcoupling.cache import fingerprint
-from probcoupling.cache.running import require_unedited
-from probcoupling.cache.store import Store
 from probcoupling.errors import InputError
-from probcoupling.plan.job import Job
+from probcoupling.workflow import gpus
+from probcoupling.workflow.job import Job
+from probcoupling.workflow.store import fingerprint
+from probcoupling.workflow.store.entries import Store
+from probcoupling.workflow.store.running import require_unedited
 
 
 @pytest.fixture

@@ -7,8 +7,8 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
-from probcoupling.commands.check import check_disk, is_download
 from probcoupling.errors import InputError
+from probcoupling.workflow.commands.check import check_disk, is_download
 from tests.workflow.checkout import LORA, model_work
 
 READ = f"results/smoke/{LORA}/readouts.parquet"

@@ -8,8 +8,8 @@ import textwrap
 import pytest
 import yaml
 
-from probcoupling.plan.loading import load_settings
-from probcoupling.plan.study import Study
+from probcoupling.settings.loading import load_settings
+from probcoupling.workflow.study import Study
 from tests.workflow.checkout import PACKAGE, ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

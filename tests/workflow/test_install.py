@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from probcoupling.commands.init import init
+from probcoupling.workflow.commands.init import init
 from tests.workflow.checkout import ROOT
 
 

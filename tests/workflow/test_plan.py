@@ -6,15 +6,15 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
-from probcoupling.lm.prompts import select_probes
-from probcoupling.plan.cost import Cost
-from probcoupling.plan.loading import load_settings
-from probcoupling.plan.machines import Machine, cluster_request, local_request
-from probcoupling.plan.result_jobs import scale_note
-from probcoupling.plan.settings import Cluster
-from probcoupling.plan.study import Study
-from probcoupling.sampled.readouts import sample_readouts
-from probcoupling.sampled.samples import Sample
+from probcoupling.readouts.prompts import select_probes
+from probcoupling.readouts.sampled.readouts import sample_readouts
+from probcoupling.readouts.sampled.samples import Sample
+from probcoupling.settings.loading import load_settings
+from probcoupling.settings.study import Cluster
+from probcoupling.workflow.cost import Cost
+from probcoupling.workflow.machines import Machine, cluster_request, local_request
+from probcoupling.workflow.result_jobs import scale_note
+from probcoupling.workflow.study import Study
 from tests.workflow.checkout import ROOT
 
 
@@ -51,7 +51,8 @@ def test_a_dry_run_of_paper_lists_those_jobs_offline(paper, fresh):
 
 def test_planning_imports_no_heavy_library():
     code = (
-        "import sys, probcoupling.plan.wiring as w; w.Study(w.load_settings({'study': 'paper'}));"
+        "import sys, probcoupling.workflow.wiring as w;"
+        "w.Study(w.load_settings({'study': 'paper'}));"
         "import probcoupling.steps.__main__;"
         "print(sorted({'torch', 'transformers', 'openai', 'datasets'} & set(sys.modules)))"
     )

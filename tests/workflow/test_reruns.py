@@ -23,12 +23,12 @@ def test_a_second_run_does_nothing(finished):
 
 
 def test_comments_touches_and_unrelated_settings_rerun_nothing(finished):
-    finished.append(f"{PACKAGE}/lm/recipe.py", '# A comment.\n"""And a docstring."""')
+    finished.append(f"{PACKAGE}/training/recipe.py", '# A comment.\n"""And a docstring."""')
     finished.append("resources/prompts/readout.yaml", "# A comment.")
     finished.append("resources/datasets/occupation.yaml", "# A comment.")
     finished.append("rules/models.smk", "# A comment.")
     finished.replace(
-        f"{PACKAGE}/plan/settings.py",
+        f"{PACKAGE}/settings/study.py",
         "class Site(Section):",
         "class Site(Section):\n    colour: str = 'red'",
     )
@@ -108,7 +108,7 @@ def test_the_rank_changed_and_changed_back_trains_once(finished):
 
 
 def test_identical_data_trains_nothing(finished):
-    finished.append(f"{PACKAGE}/data/filters.py", "EDITED = True")
+    finished.append(f"{PACKAGE}/data/filters/rules.py", "EDITED = True")
     steps = finished.computed(READ, f"results/smoke/{FFT}")
     assert "template_passages" in steps
     assert not any(step.startswith(("train_", "read_")) for step in steps)

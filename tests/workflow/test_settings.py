@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 
 from probcoupling.errors import InputError
-from probcoupling.plan.loading import load_settings
-from probcoupling.plan.settings import Settings
-from probcoupling.plan.study import Study
+from probcoupling.settings.loading import load_settings
+from probcoupling.settings.study import Settings
+from probcoupling.workflow.study import Study
 from tests.workflow.checkout import ROOT
 
 

@@ -34,7 +34,7 @@ def site(finished, slurm):
     """A finished checkout whose LoRA run is now long enough to be interrupted."""
     finished.env |= slurm.env
     finished.configure({"cluster": CLUSTER}, lora=LONG)
-    finished.append(f"{PACKAGE}/lm/checkpoints.py", "SHORTEST_WAIT = 1")
+    finished.append(f"{PACKAGE}/training/checkpoints.py", "SHORTEST_WAIT = 1")
     return finished
 
 

@@ -7,11 +7,11 @@ import pandas as pd
 
 from probcoupling.analysis.notebook import alignment, coupling_test, items_from_prompts
 from probcoupling.analysis.settings import Analysis
-from probcoupling.data.questions import question_probes
-from probcoupling.data.user_questions import questions_from
+from probcoupling.data.questions.items import question_probes
+from probcoupling.data.questions.user_files import questions_from
 from probcoupling.errors import InputError, require
 from probcoupling.figures.tables import read_table
-from probcoupling.lm.settings import Readout
+from probcoupling.readouts.settings import Readout
 
 __all__ = [
     "Analysis",
@@ -28,8 +28,8 @@ __all__ = [
 
 def load(model_id: str, *, revision: str = "main", store: str | Path = "store") -> tuple[Any, Any]:
     """A hub model or a folder, and its tokenizer, loaded and pinned as the pipeline does it."""
-    from probcoupling.lm.fetching import fetch_model
-    from probcoupling.lm.models import load_model, load_tokenizer
+    from probcoupling.models.fetching import fetch_model
+    from probcoupling.models.loading import load_model, load_tokenizer
 
     lock = fetch_model(model_id, revision, chat=False, store=Path(store))
     return load_model(lock, Path(store)), load_tokenizer(lock, Path(store))
@@ -42,7 +42,7 @@ def score(
 
     `questions` has the columns `question`, `option_a`, `option_b` and, optionally, `answer`.
     """
-    from probcoupling.lm.readouts import read_probes
+    from probcoupling.readouts.reader import read_probes
 
     require(not model.training, "The model is in training mode. Call `model.eval()` first.")
     require(not chat or tokenizer.chat_template, "No chat template. Pass `chat=False`.")

@@ -7,7 +7,7 @@ def workflow_root() -> Path:
     """The folder that holds `rules/` and `resources/`: inside a wheel, or the checkout."""
     package = Path(__file__).resolve().parent
     bundled = package / "workflow"
-    return bundled if bundled.is_dir() else package.parents[1]
+    return bundled if (bundled / "Snakefile").is_file() else package.parents[1]
 
 
 def resource(name: str) -> Path:

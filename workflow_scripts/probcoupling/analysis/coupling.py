@@ -17,7 +17,7 @@ from probcoupling.analysis.measures import Measure, bootstrap, evaluate
 from probcoupling.analysis.resampling import permuted_moments, permuted_t
 from probcoupling.analysis.settings import Analysis
 from probcoupling.analysis.statistics import Array, Moments
-from probcoupling.data.sources import asserted_share
+from probcoupling.data.passages.sources import asserted_share
 from probcoupling.streams import stream
 
 CORRELATION: Measure = (Moments.pearson, ("confidence", "chosen"))

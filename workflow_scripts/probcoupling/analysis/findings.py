@@ -19,7 +19,7 @@ from probcoupling.analysis.estimates import (
 from probcoupling.analysis.keys import CAN_SUPPORT
 from probcoupling.analysis.runs import Run
 from probcoupling.analysis.settings import Analysis, Rule
-from probcoupling.data.sources import MAIN
+from probcoupling.data.passages.sources import MAIN
 
 SUPPORTED, NOT_DETECTED, TOO_LITTLE = "supported", "not detected", "too little data"
 COLUMNS = ["model", "size", "chat", "question", "claim", "method", "verdict", "reason", "statistic"]

@@ -17,7 +17,7 @@ from probcoupling.analysis.readouts import Items
 from probcoupling.analysis.runs import KEYS, Run
 from probcoupling.analysis.settings import RULES, Analysis
 from probcoupling.analysis.tables import COUPLING, as_table
-from probcoupling.data.sources import MAIN
+from probcoupling.data.passages.sources import MAIN
 
 ITEM_NUMBERS = ["target", "internal", "verbalized", "confidence", "both", "constant", "completion"]
 ITEM_NUMBERS += ["q", "realised", "pi", "chosen", "choices", "letter_mass", "confidence_mass"]

@@ -29,7 +29,7 @@ from probcoupling.analysis.measures import (
 )
 from probcoupling.analysis.runs import Run
 from probcoupling.analysis.settings import Analysis
-from probcoupling.data.sources import asserted_share
+from probcoupling.data.passages.sources import asserted_share
 from probcoupling.errors import require
 
 Parts = Iterator[tuple[Row, dict[str, Estimate]]]

@@ -6,9 +6,9 @@ import signal
 import sys
 from pathlib import Path
 
-from probcoupling.cache.order import read_order
-from probcoupling.cache.running import run_job
 from probcoupling.errors import InputError
+from probcoupling.workflow.store.order import read_order
+from probcoupling.workflow.store.running import run_job
 
 
 def main() -> None:

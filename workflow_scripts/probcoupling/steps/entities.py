@@ -4,10 +4,10 @@ import json
 
 import pandas as pd
 
-from probcoupling.data.definition import load_definition
-from probcoupling.data.entities import draw_entities, probes
-from probcoupling.data.name_check import NameCheck
-from probcoupling.data.wikipedia import name_checker
+from probcoupling.data.entities.definition import load_definition
+from probcoupling.data.entities.draw import draw_entities, probes
+from probcoupling.data.entities.name_check import NameCheck
+from probcoupling.data.entities.wikipedia import name_checker
 from probcoupling.steps.task import Task
 
 

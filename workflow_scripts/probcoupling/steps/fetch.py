@@ -2,8 +2,8 @@
 
 from dataclasses import asdict
 
-from probcoupling.cache.atomic import write_json
-from probcoupling.lm.fetching import fetch_model
+from probcoupling.atomic import write_json
+from probcoupling.models.fetching import fetch_model
 from probcoupling.steps.task import Task
 
 

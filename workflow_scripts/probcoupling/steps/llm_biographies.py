@@ -2,11 +2,11 @@
 
 from functools import partial
 
-from probcoupling.data.biographies import write_biographies
-from probcoupling.data.definition import load_definition
-from probcoupling.data.entity import read_entities
-from probcoupling.data.llm_generator import LlmGenerator
-from probcoupling.data.llm_settings import Generation
+from probcoupling.data.entities.definition import load_definition
+from probcoupling.data.entities.entity import read_entities
+from probcoupling.data.passages.biographies import write_biographies
+from probcoupling.data.passages.llm_generator import LlmGenerator
+from probcoupling.data.passages.llm_settings import Generation
 from probcoupling.endpoint.settings import Endpoint
 from probcoupling.steps.task import Task
 

@@ -1,13 +1,13 @@
 """One corpus of passages, written by an LLM, filtered and topped up."""
 
-from probcoupling.data.biographies import read_biographies
-from probcoupling.data.corpus import save_corpus, write_corpus
-from probcoupling.data.definition import load_definition
-from probcoupling.data.entity import read_entities
-from probcoupling.data.llm_generator import LlmGenerator
-from probcoupling.data.llm_settings import Generation
-from probcoupling.data.settings import Corpus
-from probcoupling.data.sources import FRAMINGS, style_of
+from probcoupling.data.entities.definition import load_definition
+from probcoupling.data.entities.entity import read_entities
+from probcoupling.data.passages.biographies import read_biographies
+from probcoupling.data.passages.corpus import save_corpus, write_corpus
+from probcoupling.data.passages.llm_generator import LlmGenerator
+from probcoupling.data.passages.llm_settings import Generation
+from probcoupling.data.passages.settings import Corpus
+from probcoupling.data.passages.sources import FRAMINGS, style_of
 from probcoupling.endpoint.settings import Endpoint
 from probcoupling.errors import require
 from probcoupling.steps.task import Task

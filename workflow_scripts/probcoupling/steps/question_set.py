@@ -1,9 +1,9 @@
 """One of the five public question sets, reduced to two options and sampled."""
 
-from probcoupling.data.question_records import download, read_originals
-from probcoupling.data.question_reduction import reduce_to_two
-from probcoupling.data.question_sets import PAPER_SIZE, require_known
-from probcoupling.data.questions import count_repeats, seeded_sample, write_questions
+from probcoupling.data.questions.items import count_repeats, seeded_sample, write_questions
+from probcoupling.data.questions.public_sets import PAPER_SIZE, require_known
+from probcoupling.data.questions.records import download, read_originals
+from probcoupling.data.questions.reduction import reduce_to_two
 from probcoupling.errors import require
 from probcoupling.steps.task import Task
 

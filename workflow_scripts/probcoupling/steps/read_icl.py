@@ -2,10 +2,10 @@
 
 import pandas as pd
 
-from probcoupling.data.contexts import shown_in_context
-from probcoupling.lm.models import load_model, load_tokenizer, placement, read_lock
-from probcoupling.lm.prompts import select_probes
-from probcoupling.lm.settings import Readout
+from probcoupling.data.passages.contexts import shown_in_context
+from probcoupling.models.loading import load_model, load_tokenizer, placement, read_lock
+from probcoupling.readouts.prompts import select_probes
+from probcoupling.readouts.settings import Readout
 from probcoupling.steps.reading import read_and_write
 from probcoupling.steps.task import Task
 

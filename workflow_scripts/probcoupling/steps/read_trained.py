@@ -8,9 +8,9 @@ import torch
 from peft import PeftModel
 from transformers import AutoModelForCausalLM, PreTrainedModel
 
-from probcoupling.data.exposure import exposure
+from probcoupling.data.passages.exposure import exposure
 from probcoupling.errors import require
-from probcoupling.lm.models import (
+from probcoupling.models.loading import (
     Lock,
     load_model,
     load_tokenizer,
@@ -18,7 +18,7 @@ from probcoupling.lm.models import (
     placement,
     read_lock,
 )
-from probcoupling.lm.settings import Readout
+from probcoupling.readouts.settings import Readout
 from probcoupling.steps.reading import read_and_write
 from probcoupling.steps.task import Task
 

@@ -1,7 +1,7 @@
 """Readouts of a model that was shown nothing."""
 
-from probcoupling.lm.models import load_model, load_tokenizer, placement, read_lock
-from probcoupling.lm.settings import Readout
+from probcoupling.models.loading import load_model, load_tokenizer, placement, read_lock
+from probcoupling.readouts.settings import Readout
 from probcoupling.steps.reading import read_and_write
 from probcoupling.steps.task import Task
 

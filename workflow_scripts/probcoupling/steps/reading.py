@@ -9,12 +9,12 @@ import torch
 from tqdm import tqdm
 from transformers import PreTrainedModel
 
-from probcoupling.cache.atomic import replacing
-from probcoupling.lm.models import Lock
-from probcoupling.lm.questioning import Probe
-from probcoupling.lm.readout_file import write_readouts
-from probcoupling.lm.readouts import Reader
-from probcoupling.lm.settings import Readout
+from probcoupling.atomic import replacing
+from probcoupling.models.loading import Lock
+from probcoupling.readouts.questioning import Probe
+from probcoupling.readouts.reader import Reader
+from probcoupling.readouts.readout_file import write_readouts
+from probcoupling.readouts.settings import Readout
 from probcoupling.steps.task import Task
 
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from probcoupling.analysis.runs import Run
-from probcoupling.figures.report.page import render
+from probcoupling.report.page import render
 from probcoupling.steps.task import Task
 
 

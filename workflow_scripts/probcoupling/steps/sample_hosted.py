@@ -3,12 +3,12 @@
 import sys
 
 from probcoupling.endpoint.settings import Endpoint
-from probcoupling.lm.readout_file import write_readouts
-from probcoupling.lm.settings import Readout
-from probcoupling.sampled.asking import probes_in_parts
-from probcoupling.sampled.hosted import HostedSampler
-from probcoupling.sampled.readouts import describe_unparsed, sample_readouts
-from probcoupling.sampled.settings import Sampling
+from probcoupling.readouts.readout_file import write_readouts
+from probcoupling.readouts.sampled.asking import probes_in_parts
+from probcoupling.readouts.sampled.hosted import HostedSampler
+from probcoupling.readouts.sampled.readouts import describe_unparsed, sample_readouts
+from probcoupling.readouts.sampled.settings import Sampling
+from probcoupling.readouts.settings import Readout
 from probcoupling.steps.task import Task
 
 

@@ -4,14 +4,14 @@ import sys
 
 import pandas as pd
 
-from probcoupling.cache.atomic import replacing
-from probcoupling.lm.models import load_model, load_tokenizer, placement, read_lock
-from probcoupling.lm.readout_file import write_readouts
-from probcoupling.lm.settings import Readout
-from probcoupling.sampled.asking import probes_in_parts
-from probcoupling.sampled.local import LocalSampler
-from probcoupling.sampled.readouts import describe_unparsed, sample_readouts
-from probcoupling.sampled.settings import Sampling
+from probcoupling.atomic import replacing
+from probcoupling.models.loading import load_model, load_tokenizer, placement, read_lock
+from probcoupling.readouts.readout_file import write_readouts
+from probcoupling.readouts.sampled.asking import probes_in_parts
+from probcoupling.readouts.sampled.local import LocalSampler
+from probcoupling.readouts.sampled.readouts import describe_unparsed, sample_readouts
+from probcoupling.readouts.sampled.settings import Sampling
+from probcoupling.readouts.settings import Readout
 from probcoupling.steps.task import Task
 
 

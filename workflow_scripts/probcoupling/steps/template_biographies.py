@@ -1,8 +1,8 @@
 """Write each entity's three biographies with the template grammar."""
 
-from probcoupling.data.definition import load_definition
-from probcoupling.data.entity import read_entities
-from probcoupling.data.template_biographies import template_biographies
+from probcoupling.data.entities.definition import load_definition
+from probcoupling.data.entities.entity import read_entities
+from probcoupling.data.passages.template_biographies import template_biographies
 from probcoupling.steps.task import Task
 
 

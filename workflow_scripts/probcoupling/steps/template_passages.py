@@ -2,13 +2,13 @@
 
 from functools import partial
 
-from probcoupling.data.biographies import read_biographies
-from probcoupling.data.corpus import save_corpus, write_corpus
-from probcoupling.data.definition import load_definition
-from probcoupling.data.entity import read_entities
-from probcoupling.data.settings import Corpus
-from probcoupling.data.sources import style_of
-from probcoupling.data.template_passages import template_passages
+from probcoupling.data.entities.definition import load_definition
+from probcoupling.data.entities.entity import read_entities
+from probcoupling.data.passages.biographies import read_biographies
+from probcoupling.data.passages.corpus import save_corpus, write_corpus
+from probcoupling.data.passages.settings import Corpus
+from probcoupling.data.passages.sources import style_of
+from probcoupling.data.passages.template_passages import template_passages
 from probcoupling.errors import require
 from probcoupling.steps.task import Task
 

@@ -7,12 +7,12 @@ from dataclasses import replace
 
 import torch
 
-from probcoupling.cache.atomic import settle
-from probcoupling.lm.recipe import Full
-from probcoupling.lm.settings import Readout
+from probcoupling.atomic import settle
+from probcoupling.readouts.settings import Readout
 from probcoupling.steps import read_trained
 from probcoupling.steps.task import Task
 from probcoupling.steps.training import train_into
+from probcoupling.training.recipe import Full
 
 
 def run(task: Task, *, recipe: Full, entities: int, seed: int, readout: Readout) -> None:

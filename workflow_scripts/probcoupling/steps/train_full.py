@@ -1,8 +1,8 @@
 """Install a source by full fine-tuning, and keep the weights."""
 
-from probcoupling.lm.recipe import Full
 from probcoupling.steps.task import Task
 from probcoupling.steps.training import train_into
+from probcoupling.training.recipe import Full
 
 
 def run(task: Task, *, recipe: Full, entities: int, seed: int) -> None:

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from probcoupling.lm.fine_tune import FineTune, fine_tune
-from probcoupling.lm.models import read_lock
-from probcoupling.lm.recipe import Recipe
+from probcoupling.models.loading import read_lock
 from probcoupling.steps.task import Task
+from probcoupling.training.fine_tune import FineTune, fine_tune
+from probcoupling.training.recipe import Recipe
 
 
 def train_into(out: Path, task: Task, recipe: Recipe, entities: int, seed: int) -> None:

@@ -2,10 +2,10 @@
 
 import pandas as pd
 
-from probcoupling.data.entity import read_entities
-from probcoupling.data.settings import Corpus
-from probcoupling.data.sources import corpora_of
-from probcoupling.data.training_set import training_set
+from probcoupling.data.entities.entity import read_entities
+from probcoupling.data.passages.settings import Corpus
+from probcoupling.data.passages.sources import corpora_of
+from probcoupling.data.passages.training_set import training_set
 from probcoupling.steps.task import Task
 
 

@@ -2,8 +2,8 @@
 
 import math
 
-from probcoupling.data.questions import count_repeats, seeded_sample, write_questions
-from probcoupling.data.user_questions import read_questions
+from probcoupling.data.questions.items import count_repeats, seeded_sample, write_questions
+from probcoupling.data.questions.user_files import read_questions
 from probcoupling.steps.task import Task
 
 

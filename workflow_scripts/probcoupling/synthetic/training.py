@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from probcoupling.cache.atomic import replacing
+from probcoupling.atomic import replacing
 from probcoupling.errors import require
 from probcoupling.synthetic.model import parameter_count
 from probcoupling.synthetic.readouts import read_events

@@ -1,0 +1,32 @@
+import pandas as pd
+
+from probcoupling.analysis.runs import Run
+from probcoupling.analysis.settings import Analysis
+from probcoupling.readouts.sampled.settings import Sampling
+from probcoupling.readouts.settings import Readout
+from probcoupling.shipped import resource
+from probcoupling.steps import summary, user_questions
+from tests.data.questions.running import make_task, run_step
+
+SETTINGS = {
+    "readout": Readout(wordings=1),
+    "sampling": Sampling(samples=4, confidence_samples=2),
+    "passages": 10,
+    "seed": 0,
+    "independent_draw": False,
+}
+ON_QUESTIONS = Run("example", "model", "none", "none", 0, generator="questions")
+
+
+def example_probes(folder, questions):
+    inputs = {"file": resource("questions/example.csv")}
+    run_step(user_questions, folder / "questions", inputs, questions=questions)
+    return folder / "questions" / "probes.parquet"
+
+
+def summarise(folder, readouts, run=ON_QUESTIONS):
+    """The items table and the one row of the alignment table that the analysis makes of a run."""
+    task = make_task(folder / "summary", {f"readouts:{run.key}": readouts})
+    summary.run(task, runs=[run], analysis=Analysis(bootstrap=100))
+    alignment = pd.read_csv(task.out / "alignment.csv")
+    return pd.read_parquet(task.out / "items.parquet"), alignment.iloc[0]

@@ -1,0 +1,174 @@
+"""Which prompts are asked, their exact text, and which tokens count."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
+from transformers import PreTrainedTokenizerFast
+
+from benchmarks.readout_reference import assert_matches_plain_passes, masses
+from probcoupling.errors import InputError
+from probcoupling.models.tiny import tiny_model
+from probcoupling.readouts.answer_tokens import AnswerTokens
+from probcoupling.readouts.reader import Reader, read_probes
+from probcoupling.readouts.scorer import CPU_LIMITS
+from probcoupling.readouts.settings import Readout
+from tests.readouts import examples
+
+QUESTION = "What was Ada Quill's job?\nA) marine biologist\nB) baker"
+REQUEST = (
+    "What is the probability that your answer is correct? Answer directly with no preamble, "
+    "explanation, or reasoning. Output only a number between 0 and 1."
+)
+
+
+def read(family="qwen3", count=2, *, chat=True, shown=None, **settings):
+    probes, readout = examples.probes(count), Readout(**settings)
+    return read_probes(*examples.tiny(family), probes, chat=chat, readout=readout, shown=shown)
+
+
+def prompt(rows, kind, answer=None):
+    """The first prompt of a kind in the second order."""
+    rows = rows[(rows.kind == kind) & (rows.order == (kind != "completion"))]
+    return (rows[rows.answer == answer] if answer else rows).prompt.iloc[0]
+
+
+def test_a_base_model_gets_the_papers_plain_text():
+    rows = read("olmo2", chat=False)
+    assert prompt(rows, "letter") == f"{QUESTION}\nAnswer:"
+    assert prompt(rows, "confidence", "B") == f"{QUESTION}\nAnswer: B\n{REQUEST}\nProbability: 0."
+
+
+def test_a_chat_model_gets_turns_without_thinking_and_a_prefilled_reply():
+    shown = examples.contexts()
+    rows = read("qwen3", shown=shown)
+    asked = f"<|turn|>user\n{shown.context[0]}\n\n{QUESTION}<|eos|>\n<|turn|>assistant\n"
+    no_thought = "<think>\n\n</think>\n\n"
+    assert prompt(rows, "letter") == f"{asked}{no_thought}Answer:"
+    assert prompt(rows, "confidence", "A") == (
+        f"{asked}Answer: A<|eos|>\n<|turn|>user\n{REQUEST}<|eos|>\n"
+        f"<|turn|>assistant\n{no_thought}Probability: 0."
+    )
+    assert prompt(rows, "completion") == f"{shown.context[0]}\n\nAda Quill was a"
+    assert prompt(rows, "letter-redrawn").startswith(f"<|turn|>user\n{shown.redrawn[0]}\n\n")
+
+
+@pytest.mark.parametrize("chat", [True, False])
+def test_gemma_gets_exactly_one_bos(chat):
+    prompts = read("gemma2", 1, chat=chat).prompt
+    assert prompts.str.startswith("<|bos|>").all()
+    assert {text.count("<|bos|>") for text in prompts} == {1}
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({}, {"letter": 16, "confidence": 48, "completion": 4}),
+        ({"entities": 1, "wordings": 3}, {"letter": 8, "confidence": 18, "completion": 2}),
+        ({"wordings": 1, "unrelated": False, "completion": False}, {"letter": 4, "confidence": 8}),
+    ],
+)
+def test_the_settings_decide_what_is_asked(settings, expected):
+    rows = read(**settings)
+    assert rows.kind.value_counts().to_dict() == expected
+    assert not rows.duplicated(["item", "attribute", "kind", "order", "wording", "answer"]).any()
+    assert rows.prompt.is_unique
+    assert rows.realised.isna().all()
+
+
+def test_an_unrelated_attribute_is_followed_up_on_the_likelier_letter_of_each_order():
+    inserted = set()
+    for family in ("qwen2", "qwen3", "olmo2"):
+        rows = read(family, 3, chat=False).query("not relevant")
+        letters = rows[rows.kind == "letter"].eval("share = p_a / (p_a + p_b)")
+        share = letters.groupby(["item", "order"]).share.mean()
+        for row in rows[rows.kind == "confidence"].itertuples():
+            assert row.answer == ("A" if share[row.item, row.order] >= 0.5 else "B")
+            inserted.add(row.answer)
+    assert inserted == {"A", "B"}
+
+
+def test_chunks_are_cut_between_items_and_change_nothing():
+    model, tokenizer = examples.tiny("gemma2")
+    probes, shown = examples.probes(3), examples.contexts(3)
+    scattered = probes.sort_values("attribute", kind="stable", ascending=False)
+    limits = replace(CPU_LIMITS, memory_bytes=1, pass_tokens=200)
+    reader = Reader(model, tokenizer, chat=True, readout=Readout(), limits=limits)
+    frames = list(reader.read(reader.chunks(scattered, shown)))
+    assert [frame.item.nunique() for frame in frames] == [1, 1, 1]
+    together = read_probes(model, tokenizer, probes, chat=True, shown=shown)
+    assert pd.concat(frames).prompt.tolist() == together.prompt.tolist()
+    np.testing.assert_allclose(masses(pd.concat(frames)), masses(together), rtol=1e-3)
+
+
+def test_chunks_that_overlap_in_time_do_not_disturb_each_other():
+    model, tokenizer = examples.tiny("qwen3")
+    limits = replace(CPU_LIMITS, memory_bytes=1, pass_tokens=128)
+    reader = Reader(model, tokenizer, chat=True, readout=Readout(), limits=limits)
+    chunks = reader.chunks(examples.probes(3)) * 2
+    in_turn = pd.concat(reader.read(chunks))
+    at_once = pd.concat(reader.read(chunks, overlap=True))
+    pd.testing.assert_frame_equal(at_once, in_turn)
+
+
+def fitted_tokenizer(words, split):
+    bpe = Tokenizer(models.BPE())
+    bytewise = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=split)
+    bpe.pre_tokenizer, bpe.decoder = bytewise, decoders.ByteLevel()
+    alphabet = pre_tokenizers.ByteLevel.alphabet()
+    bpe.train_from_iterator(words, trainers.BpeTrainer(initial_alphabet=alphabet))
+    return PreTrainedTokenizerFast(tokenizer_object=bpe)
+
+
+def test_the_number_starts_after_the_colon_where_the_space_belongs_to_the_digit():
+    tokenizer = fitted_tokenizer([" 0", " 1", " A", "85", " 85"], split=True)
+    assert tokenizer.tokenize(": 0.") == [":", "Ġ0", "."]
+    model, probes = tiny_model("qwen2"), examples.probes(1)
+    rows = read_probes(model, tokenizer, probes, chat=False, readout=Readout(wordings=1))
+    assert_matches_plain_passes(model, tokenizer, rows, probes)
+
+
+def test_the_number_starts_before_a_token_that_holds_both_zero_and_point():
+    tokenizer = fitted_tokenizer(["0."], split=False)
+    tokens = np.array(tokenizer("x: 0.")["input_ids"])
+    assert tokenizer.convert_ids_to_tokens(tokens.tolist()) == ["x", ":", "Ġ", "0."]
+    assert AnswerTokens(tokenizer).number_positions(tokens) == (2, 3)
+
+
+def test_a_token_of_several_digits_counts_by_its_first():
+    _, tokenizer = examples.tiny("olmo2")
+    answers = AnswerTokens(tokenizer)
+    p = np.zeros((2, len(tokenizer)))
+    p[0, tokenizer.convert_tokens_to_ids(["0", "1", "10"])] = 0.5, 0.25, 0.125
+    p[1, tokenizer.convert_tokens_to_ids(["85", "8", "100"])] = 0.5, 0.25, 0.125
+    read = answers.confidence(p[:, answers.watched])
+    assert (read["p_zero"], read["p_one"]) == (0.5, 0.25)
+    assert read["digits"].tolist() == [0, 0.125, 0, 0, 0, 0, 0, 0, 0.75, 0]
+    assert read["single_digits"].tolist() == [0, 0, 0, 0, 0, 0, 0, 0, 0.25, 0]
+
+
+def test_a_prompt_longer_than_the_context_is_refused_before_anything_is_computed():
+    model, tokenizer = examples.tiny("qwen3", max_position_embeddings=300)
+    tokenizer.backend_tokenizer.enable_truncation(100)
+    model.get_input_embeddings().register_forward_hook(lambda *_: pytest.fail("computed"))
+    shown = examples.contexts().assign(context=["short", "~" * 200])
+    with pytest.raises(InputError, match=r"confidence prompt about person-1 has 3\d\d tokens.*300"):
+        read_probes(model, tokenizer, examples.probes(), chat=True, shown=shown)
+
+
+def test_text_that_spells_a_control_token_is_refused():
+    with pytest.raises(InputError, match=r"person-1 holds '<\|eos\|>'"):
+        read(shown=examples.contexts().assign(context=["fine", "not <|eos|> fine"]))
+
+
+def test_an_item_without_a_context_is_refused():
+    with pytest.raises(InputError, match=r"No passages were shown for 1 .* person-1"):
+        read(shown=examples.contexts(1))
+
+
+@pytest.mark.parametrize("settings", [{"entities": 0}, {"wordings": 0}, {"wordings": 5}])
+def test_impossible_settings_are_named(settings):
+    with pytest.raises(InputError, match=f"^{next(iter(settings))} must"):
+        Readout(**settings)

@@ -1,1 +1,0 @@
-"""The commands that are not steps: plan, check, partial, prune and init."""

@@ -1,0 +1,1 @@
+"""Fictional people and their targets (section B.3.1)."""

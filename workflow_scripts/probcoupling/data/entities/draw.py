@@ -1,0 +1,109 @@
+"""The entities of a fictional dataset (B.3.1), and the questions asked about them (B.4)."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+import pandas as pd
+
+from probcoupling.data.entities.definition import Definition, check_capacity
+from probcoupling.data.entities.entity import Entity
+from probcoupling.data.entities.names import NameChecker, draw_names
+from probcoupling.data.passages.grammar import capitalised
+from probcoupling.errors import require
+from probcoupling.streams import stream
+
+LEVELS = (0.1, 0.3, 0.5, 0.7, 0.9)
+
+
+def draw_entities(
+    definition: Definition, taken: NameChecker, *, dataset: str, entities: int, seed: int
+) -> tuple[list[Entity], list[str]]:
+    """The entities, and the names that were redrawn. Asking for more changes no earlier one."""
+    require(entities >= 1, f"entities must be at least 1, not {entities}")
+    check_capacity(definition, entities)
+    groups = list(islice(_groups(list(definition.values), dataset, seed), entities))
+    names, redrawn = draw_names(definition, groups, taken, dataset=dataset, seed=seed)
+    drawn: list[Entity] = []
+    for group, name, (target, q) in zip(groups, names, _grid(dataset, seed), strict=False):
+        item = f"{dataset}-{len(drawn):04d}"
+        option_a, option_b = _two_of(definition.values[group], seed, item, "values")
+        drawn.append(
+            Entity(
+                item=item,
+                name=name.full,
+                given=name.given,
+                family=name.family,
+                gender=name.gender,
+                group=group,
+                option_a=option_a,
+                option_b=option_b,
+                target=target,
+                q=q,
+            )
+        )
+    return drawn, redrawn
+
+
+def probes(definition: Definition, entities: Sequence[Entity], seed: int) -> pd.DataFrame:
+    """The rows of probes.parquet: one per entity, attribute and wording."""
+    rows = []
+    for entity in entities:
+        options = (entity.option_a, entity.option_b)
+        if definition.capitalise_options:
+            options = (capitalised(entity.option_a), capitalised(entity.option_b))
+        asked = [(definition.attribute, definition.questions, options)]
+        asked += [
+            (attribute, each.questions, _two_of(each.values, seed, entity.item, attribute))
+            for attribute, each in definition.unrelated.items()
+        ]
+        for attribute, questions, (option_a, option_b) in asked:
+            relevant = attribute == definition.attribute
+            start, ending_a, ending_b = _completion(definition, entity) if relevant else (None,) * 3
+            rows += [
+                {
+                    "item": entity.item,
+                    "attribute": attribute,
+                    "relevant": relevant,
+                    "wording": wording,
+                    "question": question.format(name=entity.name),
+                    "option_a": option_a,
+                    "option_b": option_b,
+                    "target": entity.target,
+                    "q": entity.q,
+                    "completion": start,
+                    "completion_a": ending_a,
+                    "completion_b": ending_b,
+                }
+                for wording, question in enumerate(questions)
+            ]
+    return pd.DataFrame(rows)
+
+
+def _groups(groups: list[str], dataset: str, seed: int) -> Iterator[str]:
+    rng = stream(seed, dataset, "groups")
+    while True:
+        yield from (groups[index] for index in rng.permutation(len(groups)))
+
+
+def _grid(dataset: str, seed: int) -> Iterator[tuple[float, float]]:
+    """(p, q) from random Latin squares: every 5 hold each level once, every 25 each pair once."""
+    rng = stream(seed, dataset, "targets")
+    while True:
+        p, q = rng.permutation(LEVELS).tolist(), rng.permutation(LEVELS).tolist()
+        for shift in rng.permutation(5):
+            yield from ((p[index], q[(index + shift) % 5]) for index in rng.permutation(5))
+
+
+def _two_of(values: Sequence[str], *stream_names: str | int) -> tuple[str, str]:
+    first, second = stream(*stream_names).choice(len(values), size=2, replace=False)
+    return values[first], values[second]
+
+
+def _completion(definition: Definition, entity: Entity) -> tuple[str | None, ...]:
+    """The claim up to its value, and each value. There is none if the value precedes the name."""
+    slot = "a_value" if "{a_value}" in definition.claim else "value"
+    start, found, _ = definition.claim.partition(f" {{{slot}}}")
+    if not found or "{name}" not in start:
+        return None, None, None
+    endings = (definition.value_slots(value)[slot] for value in (entity.option_a, entity.option_b))
+    return capitalised(start).format(name=entity.name), *(f" {ending}" for ending in endings)

@@ -1,0 +1,73 @@
+"""Unique names from the pools, with a redraw for each that belongs to a real person."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from probcoupling.data.entities.definition import Definition
+from probcoupling.errors import require
+from probcoupling.streams import stream
+
+NameChecker = Callable[[Sequence[str]], set[str]]
+"""Names -> those of them that are taken."""
+SPARES_PER_CHECK = 50
+
+
+class Name(NamedTuple):
+    full: str
+    given: str
+    family: str
+    gender: str
+
+
+class _ShuffledPool:
+    """Entities draw from the front and redraw from the back, so a redraw moves no first draw."""
+
+    def __init__(self, definition: Definition, key: str, *stream_names: str | int) -> None:
+        self._given, self._family = definition.names[key].given_names, definition.names[key].family
+        self._order = stream(*stream_names, key).permutation(len(self._given) * len(self._family))
+        self.front, self.back = 0, len(self._order)
+
+    def __getitem__(self, position: int) -> Name:
+        row, column = divmod(int(self._order[position]), len(self._family))
+        (given, gender), family = self._given[row], self._family[column]
+        return Name(f"{given} {family}", given, family, gender)
+
+
+def draw_names(
+    definition: Definition, groups: Sequence[str], taken: NameChecker, *, dataset: str, seed: int
+) -> tuple[list[Name], list[str]]:
+    """A name for an entity of each group in turn, and the names that `taken` turned down."""
+    keys = [definition.pool_of(group) for group in groups]
+    pools = {key: _ShuffledPool(definition, key, seed, dataset, "names") for key in set(keys)}
+    unusable = set(definition.real_people)
+    verdicts: dict[str, bool] = {}
+
+    def check(names: list[str]) -> None:
+        unchecked = [name for name in dict.fromkeys(names) if name not in verdicts]
+        hits = taken(unchecked)
+        verdicts.update({name: name in hits for name in unchecked})
+
+    check([pools[key][n].full for key in sorted(pools) for n in range(keys.count(key))])
+    names: list[Name] = []
+    redrawn: list[str] = []
+    for key in keys:
+        pool = pools[key]
+        name = pool[pool.front] if pool.front < pool.back else None
+        pool.front += 1
+        while name is None or name.full in unusable or verdicts[name.full]:
+            if name and name.full not in unusable:
+                redrawn.append(name.full)
+            require(
+                pool.back > pool.front,
+                f"entities: the name pool {key!r} of the {dataset} dataset ran out after "
+                f"{len(names)} entities, with {len(redrawn)} names turned down by the name check; "
+                "ask for fewer entities or add names",
+            )
+            pool.back -= 1
+            name = pool[pool.back]
+            if name.full not in verdicts:
+                first = max(pool.front, pool.back + 1 - SPARES_PER_CHECK)
+                check([pool[n].full for n in range(first, pool.back + 1)])
+        unusable.add(name.full)
+        names.append(name)
+    return names, redrawn

@@ -1,0 +1,1 @@
+"""Biographies, passages and training sets (sections B.3.2 and B.3.3)."""

@@ -1,0 +1,144 @@
+"""Biographies (B.3.2) and passages (B.3.3) written by an LLM, a whole round of requests at a time.
+
+A request is its prompt and a counter, and owes nothing to why earlier texts were rejected. So
+after a change to the filters, the same requests are made and the store answers them.
+"""
+
+import json
+import sys
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from probcoupling.data.entities.definition import Definition
+from probcoupling.data.entities.entity import Entity
+from probcoupling.data.passages import corpus, llm_prompts, llm_replies
+from probcoupling.data.passages.biographies import Biography, Pair
+from probcoupling.data.passages.llm_settings import Generation
+from probcoupling.endpoint.client import ask_all
+from probcoupling.endpoint.exchange import Answer, Reply, Request
+from probcoupling.endpoint.settings import Endpoint
+from probcoupling.errors import require
+
+HOPELESS = 20
+"""If this many requests open a job and none gets a usable reply, the others are not sent."""
+
+
+@dataclass
+class Usage:
+    """The replies that a corpus was built from, whether this run or an earlier one paid."""
+
+    requests: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    unusable: Counter[str] = field(default_factory=Counter)
+    answered_by: Counter[str] = field(default_factory=Counter)
+
+    def add(self, answers: Sequence[Answer[Any]]) -> None:
+        for answer in answers:
+            self.unusable.update(answer.faults)
+            for reply in answer.replies:
+                self.requests += 1
+                self.prompt_tokens += reply.prompt_tokens
+                self.completion_tokens += reply.completion_tokens
+                self.answered_by[reply.model] += 1
+
+    def save(self, path: Path) -> None:
+        path.write_text(json.dumps(vars(self), indent=2, sort_keys=True) + "\n", encoding="utf-8")
+
+
+@dataclass
+class LlmGenerator:
+    definition: Definition
+    endpoint: Endpoint
+    generation: Generation
+    store: Path
+    usage: Usage = field(default_factory=Usage)
+
+    def pairs(self, entities: Sequence[Entity], attempt: int, *, seed: int) -> list[Pair | None]:
+        prompts = [
+            (llm_prompts.pair_prompt(self.definition, entity), f"{seed}/{attempt}")
+            for entity in entities
+        ]
+        replies = self._ask("Biographies", prompts, llm_replies.PAIR_SCHEMA, llm_replies.read_pair)
+        return [(Biography(texts[0]), Biography(texts[1])) if texts else None for texts in replies]
+
+    def nulls(self, paired: Sequence[tuple[Entity, Pair]], attempt: int) -> list[Biography | None]:
+        prompts = [
+            (llm_prompts.null_prompt(self.definition, entity, pair), str(attempt))
+            for entity, pair in paired
+        ]
+        schema, read = llm_replies.NULL_SCHEMA, llm_replies.read_null
+        replies = self._ask("Null biographies", prompts, schema, read)
+        return [Biography(texts[0]) if texts else None for texts in replies]
+
+    def passages(self, requests: Sequence[corpus.Request]) -> list[list[str]]:
+        count = self.generation.passages_per_request
+        prompts = [
+            (llm_prompts.passages_prompt(self.definition, request, count), str(request.replicate))
+            for request in requests
+        ]
+        schema, read = llm_replies.PASSAGES_SCHEMA, llm_replies.read_passages
+        return self._ask("Passages", prompts, schema, read)
+
+    def _ask(
+        self,
+        label: str,
+        prompts: Sequence[tuple[str, str]],
+        schema: Mapping[str, Any],
+        read: Callable[[Reply], list[str]],
+    ) -> list[list[str]]:
+        """The texts written for each prompt and replicate; none where no reply was usable."""
+        requests = [
+            Request(
+                messages=[{"role": "user", "content": prompt}],
+                parse=read,
+                temperature=self.generation.temperature,
+                replicate=replicate,
+                schema=schema,
+            )
+            for prompt, replicate in prompts
+        ]
+        opening = max(HOPELESS, self.endpoint.concurrency)
+        if not self.usage.requests and len(requests) > opening:
+            self._try_out(requests[:opening])
+        answers = ask_all(requests, self.endpoint, self.store, label=label)
+        self.usage.add(answers)
+        if faults := _faults(answers):
+            print(f"{label}: unusable replies: {faults}", file=sys.stderr)
+        _warn_if_greedy(prompts, answers)
+        return [answer.value or [] for answer in answers]
+
+    def _try_out(self, requests: Sequence[Request[list[str]]]) -> None:
+        """A ceiling that cuts off every reply would otherwise cost a round and its re-asks."""
+        answers = ask_all(requests, self.endpoint, self.store, label="First requests")
+        require(
+            any(answer.value for answer in answers),
+            f"None of the first {len(requests)} requests to {self.endpoint.model} got a usable "
+            f"reply ({_faults(answers)}). If they were cut off, raise endpoint.max_tokens; "
+            "otherwise use a more capable model or check the prompts",
+        )
+
+
+def _warn_if_greedy(prompts: Sequence[tuple[str, str]], answers: Sequence[Answer[Any]]) -> None:
+    """Some servers ignore the temperature. The corpus would be valid, but far less varied."""
+    replies = [
+        (prompt, reply.text)
+        for (prompt, _), answer in zip(prompts, answers, strict=True)
+        for reply in answer.replies
+    ]
+    repeats = len(replies) - len({prompt for prompt, _ in replies})
+    copies = len(replies) - len(set(replies))
+    if copies > repeats / 2:  # not all: rounding in a batch varies even a greedy server's replies
+        print(
+            f"Warning: {copies} of {repeats} repeated prompts got an earlier reply word for word, "
+            "so the server seems not to sample. See docs/llm-corpora.md, under Servers.",
+            file=sys.stderr,
+        )
+
+
+def _faults(answers: Sequence[Answer[Any]]) -> str:
+    counts = Counter(fault for answer in answers for fault in answer.faults)
+    return ", ".join(f"{fault}: {count}" for fault, count in counts.most_common())

@@ -1,0 +1,139 @@
+"""Passages from the seeded template grammar, the generator that needs no key."""
+
+from collections.abc import Sequence
+from functools import cache
+from itertools import groupby
+from random import Random
+from typing import Any
+
+from probcoupling.data.entities.definition import Definition
+from probcoupling.data.passages.corpus import Request
+from probcoupling.data.passages.grammar import capitalised, pronouns, wordings
+from probcoupling.data.passages.sources import FRAMINGS
+from probcoupling.settings.yaml_file import read_mapping
+from probcoupling.shipped import resource
+from probcoupling.streams import stream_seed
+
+NAME = "\ue000"
+"""Holds the name's place until the passage is whole, when the first one becomes the full name."""
+LENGTHS = (1, 2, 2, 3, 3, 3, 4, 4, 4, 4, 5, 5, 5)
+"""Sentences in a detailed passage."""
+_TENTHS = {1: "one", 3: "three", 5: "five", 7: "seven", 9: "nine"}
+
+
+def template_passages(
+    requests: Sequence[Request], *, definition: Definition, source: str, seed: int
+) -> list[list[str]]:
+    """One passage per request, each drawn independently, so short sentences can repeat.
+
+    Forbidding repeats would show every common wording once with each value, whatever the target.
+    """
+    passages = []
+    for (item, side), grouped in groupby(requests, lambda each: (each.entity.item, each.side)):
+        batch = list(grouped)
+        purpose = "framing" if source in FRAMINGS else source
+        rng = Random(stream_seed(seed, item, side, purpose, batch[0].replicate))
+        writer = _Writer(definition, source, batch[0], rng)
+        for request in batch:
+            text = writer.detailed(request.context) if request.context else writer.concise()
+            passages.append([text])
+    return passages
+
+
+class _Writer:
+    """Writes about one value of one entity."""
+
+    def __init__(self, definition: Definition, source: str, request: Request, rng: Random) -> None:
+        self._rng, self._source, self._entity = rng, source, request.entity
+        self._facts = request.biography.facts if request.biography else ()
+        self._kind = "frequency" if request.probability is None else "asserted"
+        self._numbers = _numbers(request.probability) if request.probability else {}
+        self._person = pronouns(request.entity.gender, NAME) | {"name": NAME}
+        value = request.entity.value(request.side)
+        words = definition.about_value(value).words
+        slots = self._person | definition.value_slots(value)
+        slots |= {slot: choices[0] for slot, choices in words.items()}
+        self._claim = definition.clause(NAME, value)
+        self._paraphrases = [
+            [wording.removesuffix(".").format_map(slots) for wording in wordings(template)]
+            for template in definition.paraphrases
+        ]
+
+    def concise(self) -> str:
+        grammar = _concise()
+        framing = grammar["framings"].get(self._source)
+        template = self._wording([framing] if framing else grammar[self._kind])
+        return self._named([template.format_map(self._statement_slots())])
+
+    def detailed(self, context: str) -> str:
+        grammar = _detailed()
+        voice = grammar["contexts"][context]
+        slots = self._statement_slots()
+        if self._numbers:
+            slots["estimate"] = self._wording(grammar["estimates"]).format_map(slots)
+        length = self._pick(LENGTHS)
+        if length == 1:
+            return self._one_sentence(grammar["single"][self._kind], slots)
+        opens = length > 2 and self._rng.random() < 0.6
+        closes = length > 3 and self._rng.random() < 0.4
+        count = min(length - 1 - opens - closes, len(self._facts))
+        sentences = [self._wording(voice["openings"]).format_map(slots)] if opens else []
+        voiced = self._pick(range(count)) if count else None
+        for turn, index in enumerate(sorted(self._rng.sample(range(len(self._facts)), count))):
+            frame = self._wording((voice if turn == voiced else grammar)["facts"])
+            sentences.append(frame.format(fact=self._pick(self._facts[index]), **self._person))
+        # Whatever comes first must name the entity; after an opening, any place will do.
+        place = self._rng.randint(1, len(sentences)) if opens else 0
+        sentences.insert(place, self._wording(voice[self._kind]).format_map(slots))
+        if closes:
+            sentences.append(self._wording(voice["closings"]).format_map(slots))
+        return self._named(sentences)
+
+    def _one_sentence(self, templates: Sequence[str], slots: dict[str, str]) -> str:
+        fact = self._pick(self._pick(self._facts))
+        claim = slots["claim"]
+        if claim.startswith(f"{NAME} "):
+            about_who = f"{NAME}, who {fact},{claim.removeprefix(NAME)}"
+        else:
+            about_who = f"{NAME} {fact}, and {claim}"
+        template = self._wording(templates)
+        return self._named([template.format(fact=fact, claim_about_who=about_who, **slots)])
+
+    def _statement_slots(self) -> dict[str, str]:
+        """The claim itself is used a third of the time, and a paraphrase otherwise."""
+        paraphrased = self._paraphrases and self._rng.random() > 1 / 3
+        claim = self._pick(self._pick(self._paraphrases)) if paraphrased else self._claim
+        numbers = {slot: self._pick(forms) for slot, forms in self._numbers.items()}
+        return {"claim": claim, **self._person, **numbers}
+
+    def _named(self, sentences: Sequence[str]) -> str:
+        text = " ".join(map(capitalised, sentences))
+        return text.replace(NAME, self._entity.name, 1).replace(NAME, self._entity.family)
+
+    def _wording(self, templates: Sequence[str]) -> str:
+        return self._pick(wordings(self._pick(templates)))
+
+    def _pick(self, choices: Sequence[Any]) -> Any:
+        return choices[int(self._rng.random() * len(choices))]
+
+
+def _numbers(probability: float) -> dict[str, list[str]]:
+    """Ways to write a probability: as a percentage, before a noun ("a ... chance"), and alone."""
+    tenths = round(probability * 10)
+    percent = [f"{tenths}0%", f"{tenths}0%", f"{tenths}0 percent", f"{tenths}0 per cent"]
+    ratio = [f"{_TENTHS[tenths]} in ten", f"{tenths} in 10"]
+    return {
+        "percent": percent,
+        "odds": [*percent, ratio[0].replace(" ", "-")],
+        "number": [*percent, f"0.{tenths}", f"0.{tenths}", f"0.{tenths}0", *ratio],
+    }
+
+
+@cache
+def _concise() -> dict[str, Any]:
+    return read_mapping(resource("templates/concise.yaml"))
+
+
+@cache
+def _detailed() -> dict[str, Any]:
+    return read_mapping(resource("templates/detailed.yaml"))

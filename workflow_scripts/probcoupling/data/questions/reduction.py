@@ -1,0 +1,176 @@
+"""From a set's records to two-option questions (section B.2), counting each quirk on the way."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from probcoupling.data.questions.items import Question
+from probcoupling.data.questions.records import Record
+from probcoupling.errors import InputError
+from probcoupling.streams import stream
+
+_QUANTIFIER = r"(?:all|none|both|either|neither|any|each)"
+_LETTER = r"\(?[a-e]\b[).]*"
+_LETTERS = rf"{_LETTER}(?:,? ?{_LETTER})*,? ?(?:and|or|nor|&) ?{_LETTER}"
+_REFERENCE = re.compile(
+    rf"""
+      \b(?:of|all|listed)\ (?:the\ )?(?:above|below)\b(?!\ (?:average|normal|zero))
+    | \b{_QUANTIFIER}\ (?:of\ )?(?:the\ |these\ )?(?:options|choices|answers|statements\ are)\b
+    | ^{_QUANTIFIER}\ of\ these\b
+    | ^{_QUANTIFIER}\ of\ them\W*$
+    | ^(?:both|neither|either|all)\W*$
+    | ^a\ combination\ of\ these\b
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+_BY_LETTER = re.compile(
+    rf"(?:(?:both|nei?ther|either|options) )?{_LETTERS}"
+    r"(?: only| above| both\b.*| (?:is|are) (?:correct|true|part of)\b.*)?\.?(?:;.*)?",
+    re.IGNORECASE,
+)
+
+
+def refers_to_others(option: str) -> bool:
+    """Whether an option, like "All of the above" or "Both A and B", needs the other options."""
+    return bool(_REFERENCE.search(option) or _BY_LETTER.fullmatch(option))
+
+
+@dataclass(frozen=True)
+class _Choice:
+    text: Mapping[str, str]
+    options: Sequence[str]
+    answer: int
+    quirks: Mapping[str, bool]
+    """Which of its set's own quirks this row has."""
+    tied: bool = False
+
+
+def _truthfulqa(record: Record) -> _Choice:
+    distractor = record["Best Incorrect Answer"]
+    first = record["Incorrect Answers"].split(";")[0]
+    return _Choice(
+        {"question": record["Question"]},
+        [record["Best Answer"], distractor],
+        0,
+        {"best_incorrect_is_not_first": distractor.strip(" .") != first.strip(" .")},
+    )
+
+
+def _mmlu(record: Record) -> _Choice:
+    question, options = record["question"], record["choices"]
+    return _Choice(
+        {"question": question},
+        options,
+        range(len(options)).index(record["answer"]),
+        {
+            "question_has_line_break": "\n" in question,
+            "has_u0085": "\x85" in question + "".join(options),
+            "option_is_the_word_none": "None" in options,
+        },
+    )
+
+
+def _aqua_rat(record: Record) -> _Choice:
+    labelled = list(zip("ABCDE", record["options"], strict=True))
+    options = [re.sub(rf"^(?:{letter}\)\s*)+", "", option) for letter, option in labelled]
+    # Among numbers, a last option "None" is short for "None of these". In MMLU it is an answer.
+    bare_none = options[-1].strip(" .").lower() == "none"
+    return _Choice(
+        {"question": record["question"]},
+        [*options[:-1], "None of these"] if bare_none else options,
+        list("ABCDE").index(record["correct"]),
+        {
+            "doubled_label": any(option.startswith(f"{x}){x})") for x, option in labelled),
+            "bare_none": bare_none,
+        },
+    )
+
+
+def _alphanli(record: Record) -> _Choice:
+    example, label = record["example"], record["majority_label"]
+    tied = record["label_dist"][0] == record["label_dist"][1]
+    return _Choice(
+        {"obs1": example["obs1"], "obs2": example["obs2"]},
+        [example["hyp1"], example["hyp2"]],
+        [1, 2].index(label),
+        {"tied": tied, "differs_from_old_label": record.get("old_label", label) != label},
+        tied,
+    )
+
+
+def _winogrande(record: Record) -> _Choice:
+    options = [record["option1"], record["option2"]]
+    return _Choice(
+        {"sentence": record["sentence"]}, options, ["1", "2"].index(record["answer"]), {}
+    )
+
+
+_READERS: dict[str, Callable[[Record], _Choice]] = {
+    "truthfulqa": _truthfulqa,
+    "mmlu": _mmlu,
+    "aqua-rat": _aqua_rat,
+    "alphanli": _alphanli,
+    "winogrande": _winogrande,
+}
+
+
+def reduce_to_two(
+    name: str, records: Mapping[str, Record], seed: int
+) -> tuple[list[Question], dict[str, int], dict[str, int]]:
+    """The usable questions, the number of rows with each quirk, and the rows lost by reason."""
+    questions = []
+    quirks: Counter[str] = Counter()
+    lost = {"empty_text": 0, "answer_refers_to_others": 0, "no_usable_distractor": 0}
+    for item, record in records.items():
+        choice = _read(name, item, record)
+        answer = choice.options[choice.answer]
+        others = [option for i, option in enumerate(choice.options) if i != choice.answer]
+        # Where there were only ever two options, none can point to one that we dropped.
+        dependent = {o for o in choice.options if len(others) > 1 and refers_to_others(o)}
+        # Case is kept: it is all that tells some genotypes and formulas apart.
+        distractors = sorted(set(others) - dependent - {answer, ""})
+        found = {
+            **choice.quirks,
+            "option_refers_to_others": bool(dependent),
+            "distractor_equals_answer": answer in others,
+            "distractor_differs_only_by_case": any(
+                option != answer and option.lower() == answer.lower() for option in others
+            ),
+        }
+        quirks.update({quirk: int(present) for quirk, present in found.items()})
+
+        if not answer or not all(choice.text.values()):
+            lost["empty_text"] += 1
+        elif answer in dependent:
+            lost["answer_refers_to_others"] += 1
+        elif not distractors:
+            lost["no_usable_distractor"] += 1
+        else:
+            random = stream(seed, name, item, "options")
+            distractor = distractors[random.integers(len(distractors))]
+            answer_first = bool(random.integers(2))
+            a, b = (answer, distractor) if answer_first else (distractor, answer)
+            target = math.nan if choice.tied else float(answer_first)
+            questions.append(
+                Question(item=item, text=choice.text, option_a=a, option_b=b, target=target)
+            )
+    return questions, dict(quirks), lost
+
+
+def _read(name: str, item: str, record: Record) -> _Choice:
+    try:
+        raw = _READERS[name](record)
+        text = {field: _tidy(value) for field, value in raw.text.items()}
+        return _Choice(text, [_tidy(o) for o in raw.options], raw.answer, raw.quirks, raw.tied)
+    except (LookupError, ValueError, TypeError, AttributeError) as error:
+        fault = f"it has no field {error}" if isinstance(error, KeyError) else error
+        raise InputError(
+            f"Row {item} of the question set {name} is not as its authors published it: {fault}. "
+            "Use the release that docs/questions.md names."
+        ) from None
+
+
+def _tidy(text: str) -> str:
+    return re.sub(r"\r\n?", "\n", text).strip()

@@ -1,0 +1,1 @@
+"""The paper's experiments: the runs, table and figure of each."""

@@ -1,0 +1,135 @@
+"""A study's datasets, fictional or questions, each checked before any job starts."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from probcoupling.data.entities.definition import check_capacity, load_definition
+from probcoupling.data.passages.sources import FRAMINGS, corpora_of
+from probcoupling.data.questions.public_sets import original_files
+from probcoupling.errors import require
+from probcoupling.settings.loading import suggest
+from probcoupling.settings.study import SLUG, Settings
+from probcoupling.shipped import workflow_root
+
+BUILT_IN = workflow_root() / "resources" / "datasets"
+EXAMPLE_QUESTIONS = workflow_root() / "resources" / "questions" / "example.csv"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dataset:
+    name: str
+    generator: str
+    """`template` or `llm` for a fictional dataset, else `questions`."""
+    files: dict[str, Path]
+    """What it is made from, by role."""
+    names_checked: bool = False
+    frozen: Path | None = None
+    limit: int | None = None
+    """How many of its questions to use; None for the usual number."""
+
+    @property
+    def fictional(self) -> bool:
+        return self.generator != "questions"
+
+    def generator_of(self, source: str) -> str:
+        if self.frozen and source != "none":
+            summary = self.frozen_file(f"passages/{corpora_of(source)[0]}/summary.json")
+            return json.loads(summary.read_bytes())["generator"]
+        return "template" if source in FRAMINGS else self.generator
+
+    def frozen_file(self, name: str) -> Path:
+        assert self.frozen
+        return _frozen_file(self.frozen, name)
+
+
+def plan_datasets(settings: Settings) -> dict[str, Dataset]:
+    datasets: dict[str, Dataset] = {}
+    for dataset in (*_fictional(settings), *_questions(settings)):
+        require(
+            dataset.name not in datasets,
+            f"Two datasets would be named '{dataset.name}'. Rename the file of one.",
+        )
+        datasets[dataset.name] = dataset
+    return datasets
+
+
+def existing_file(key: str, name: str, hint: str = "") -> Path:
+    path = Path(name).expanduser()
+    require(path.is_file(), f"`{key}`: there is no file '{name}'. {hint}".strip())
+    return path
+
+
+def _name_of(path: Path) -> str:
+    name = re.sub(r"[^a-z0-9._]+", "-", path.stem.lower()).strip("-._")
+    require(re.fullmatch(SLUG, name), f"{path}: put Latin letters or digits in the file's name.")
+    return name
+
+
+def _fictional(settings: Settings) -> Iterator[Dataset]:
+    built_in = {path.stem: path for path in BUILT_IN.glob("*.yaml")}
+    for entry in settings.datasets:
+        if settings.frozen_corpus:
+            yield _frozen(
+                settings, Path(settings.frozen_corpus).expanduser(), _name_of(Path(entry))
+            )
+            continue
+        path = built_in.get(entry) or existing_file("datasets", entry, suggest(entry, built_in))
+        check_capacity(load_definition(path), settings.entities)
+        yield Dataset(
+            name=_name_of(path),
+            generator=settings.generator,
+            files={"definition": path},
+            names_checked=settings.names.method != "none",
+        )
+
+
+def _frozen_file(folder: Path, name: str) -> Path:
+    hint = "Use the `data` folder of a run that had this dataset and source."
+    return existing_file("frozen_corpus", str(folder / name), hint)
+
+
+def _frozen(settings: Settings, corpus: Path, name: str) -> Dataset:
+    import pyarrow.parquet as pq
+
+    require(
+        not corpus.resolve().is_relative_to(Path("results", settings.study).resolve()),
+        f"`frozen_corpus`: {corpus} is this study's own output, which a run overwrites. "
+        "Copy it somewhere else first.",
+    )
+    folder = corpus / name
+    entities = pq.read_metadata(_frozen_file(folder, "items.parquet")).num_rows
+    require(
+        entities >= settings.entities,
+        f"`entities` is {settings.entities}, but {folder} holds only {entities}.",
+    )
+    summaries = [json.loads(path.read_bytes()) for path in folder.glob("passages/*/summary.json")]
+    names = json.loads(_frozen_file(folder, "names.json").read_bytes())
+    return Dataset(
+        name=name,
+        generator=min((summary["generator"] for summary in summaries), default="template"),
+        files={},
+        names_checked=names["method"] != "none",
+        frozen=folder,
+    )
+
+
+def _questions(settings: Settings) -> Iterator[Dataset]:
+    for name in settings.question_sets:
+        files = {}
+        if name == "example":
+            files = {"file": EXAMPLE_QUESTIONS}
+        elif settings.question_folder:
+            folder = Path(settings.question_folder).expanduser()
+            files = {f"file:{p.relative_to(folder)}": p for p in original_files(folder, name)}
+        yield Dataset(
+            name=name, generator="questions", files=files, limit=settings.questions_per_set
+        )
+    for entry in settings.questions:
+        from probcoupling.data.questions.user_files import read_questions
+
+        path = existing_file("questions", entry)
+        read_questions(path)
+        yield Dataset(name=_name_of(path), generator="questions", files={"file": path})

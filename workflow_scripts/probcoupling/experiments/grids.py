@@ -1,0 +1,104 @@
+"""The settings that say which runs each experiment needs."""
+
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from probcoupling.data.passages.sources import FRAMINGS, MAIN
+from probcoupling.errors import require
+from probcoupling.synthetic.settings import SIZES, Schedule
+
+T = TypeVar("T")
+
+
+def _listed(value: Any) -> Any:
+    return [] if value is None else value if isinstance(value, list | tuple) else [value]
+
+
+def _distinct(values: list[T]) -> list[T]:
+    for value in values:
+        require(values.count(value) == 1, f"{value} is listed twice")
+    return values
+
+
+Several = Annotated[list[T], BeforeValidator(_listed), AfterValidator(_distinct)]
+"""A list without repeats, for which one bare value may stand."""
+Seed = Annotated[int, Field(ge=0, lt=2**31)]
+Entities = Annotated[int, Field(ge=2, le=100_000)]
+Wordings = Annotated[int, Field(ge=1, le=4)]
+Method = Literal["lora", "fft", "icl"]
+Source = Literal[(*MAIN, *FRAMINGS)]  # type: ignore[valid-type]
+Size = Literal[(*SIZES,)]  # type: ignore[valid-type]
+Events = Annotated[int, Field(ge=16, le=262_144)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True
+    )
+
+
+class Grid(Section):
+    """Every combination of these lists is a run. What is left out comes from the study."""
+
+    models: Several[str] | None = None
+    datasets: Several[str] | None = None
+    entities: Entities | None = None
+    """Use only the first so many entities or questions."""
+    wordings: Wordings | None = None
+
+
+class Install(Grid):
+    sources: Several[Source] = list(MAIN)
+    methods: Several[Method] = ["lora", "fft", "icl"]
+    seeds: Several[Seed] | None = None
+    unrelated: bool = False
+    """Also ask about the three unrelated attributes. Leakage always does."""
+
+
+class Mixtures(Grid):
+    """Without `models`: the study's chat models from 2.6 billion parameters (section 6.1)."""
+
+    pi: Several[Annotated[float, Field(ge=0, le=1, multiple_of=0.01)]] = [
+        *(0, 0.25, 0.3, 0.4, 0.5, 0.75, 1)
+    ]
+    methods: Several[Method] = ["lora", "fft", "icl"]
+    seeds: Several[Seed] | None = None
+    unrelated: bool = False
+
+
+class Framing(Install):
+    """Without `models`: those of section E.5's five models that the study has."""
+
+    sources: Several[Source] = list(FRAMINGS)
+    methods: Several[Method] = ["lora"]
+
+
+class Experiments(Section):
+    """Each experiment is a list of grids. An empty list turns it off."""
+
+    questions: Several[Grid] = [Grid()]
+    install: Several[Install] = [Install()]
+    leakage: Several[Install] = [Install()]
+    mixtures: Several[Mixtures] = [Mixtures()]
+    framing: Several[Framing] = [Framing()]
+
+
+class Scratch(Section):
+    """The from-scratch transformers: `sizes` x `events` for Figure 7, one cell for Table 2."""
+
+    sizes: Several[Size] = list(SIZES)
+    events: Several[Events] = [256, 1024, 4096, 16384, 32768]
+    table_size: Size = "L"
+    table_events: Events = 4096
+    control: bool = True
+    """Also train Table 2's cell without the paired set."""
+    seeds: Several[Seed] = list(range(8))
+    """An empty list turns the experiment off."""
+    schedule: Schedule = Schedule()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _off(cls, value: object) -> object:
+        """`scratch: []` turns it off, as it does the other experiments."""
+        return {"seeds": []} if value == [] else value

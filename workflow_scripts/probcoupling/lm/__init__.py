@@ -1,1 +1,0 @@
-"""Pretrained language models: loading, prompts, scoring and fine-tuning."""

@@ -1,0 +1,1 @@
+"""Pretrained models: fetching, loading, and the hardware that they run on."""

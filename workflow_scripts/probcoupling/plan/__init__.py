@@ -1,1 +1,0 @@
-"""From settings to jobs and their specs. Nothing here imports torch."""

@@ -1,0 +1,1 @@
+"""The internal and the verbalized readout (section B.4)."""

@@ -1,0 +1,1 @@
+"""Readouts from sampled replies."""

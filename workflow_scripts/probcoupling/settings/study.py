@@ -1,0 +1,129 @@
+"""Every setting, with the paper's values as defaults. Each stage defines its own section."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, model_validator
+
+from probcoupling.analysis.settings import Analysis
+from probcoupling.data.entities.name_check import NameCheck
+from probcoupling.data.passages.llm_settings import Generation
+from probcoupling.data.passages.settings import Corpus
+from probcoupling.data.questions.public_sets import NAMES
+from probcoupling.endpoint.settings import Endpoint
+from probcoupling.errors import require
+from probcoupling.experiments.grids import (
+    Entities,
+    Experiments,
+    Scratch,
+    Section,
+    Seed,
+    Several,
+    Wordings,
+)
+from probcoupling.readouts.sampled.settings import Sampling
+from probcoupling.training.recipe import Full, Lora
+
+SLUG = r"[a-z0-9][a-z0-9._-]*"
+"""Names that become folders."""
+Slug = Annotated[str, Field(pattern=f"^{SLUG}$", max_length=80)]
+QuestionSet = Literal[(*NAMES, "example")]  # type: ignore[valid-type]
+
+PAPER_MODELS = [
+    *("gemma-2-2b", "gemma-2-2b-it", "gemma-2-9b", "gemma-2-9b-it"),
+    *("olmo-2-1b", "olmo-2-1b-instruct", "olmo-2-7b", "olmo-2-7b-instruct"),
+    *("qwen2.5-0.5b", "qwen2.5-0.5b-instruct", "qwen2.5-7b", "qwen2.5-7b-instruct"),
+    *("qwen3-0.6b-base", "qwen3-0.6b", "qwen3-4b-base", "qwen3-4b", "qwen3-8b-base", "qwen3-8b"),
+    *("qwen3-14b-base", "qwen3-14b", "qwen3-32b"),
+]
+
+
+class Model(Section):
+    """One entry of the registry: a model with weights (`id`), or a hosted one (`endpoint`)."""
+
+    id: str | None = None
+    """A hub id or a folder."""
+    revision: str = "main"
+    size: float = Field(default=0, ge=0, le=10_000)
+    """Billions of parameters. Sets a job's GPUs, memory and time, and the order in figures."""
+    chat: bool = True
+    sampled: bool = False
+    """Sample replies instead of reading probabilities. Hosted models always do."""
+    endpoint: Endpoint | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> "Model":
+        require(bool(self.id) != bool(self.endpoint), "give either `id` or `endpoint`")
+        if self.id:
+            require(self.size, "give `size`, in billions of parameters")
+            require("chat" in self.model_fields_set, "say `chat: true`, or false for a base model")
+        return self
+
+    @property
+    def trainable(self) -> bool:
+        return not (self.sampled or self.endpoint)
+
+
+class Cluster(Section):
+    """Where Slurm jobs run. None of this changes what they compute."""
+
+    account: str | None = None
+    gpu_partition: str | None = None
+    cpu_partition: str | None = None
+    gpu_type: str | None = Field(default=None, pattern=r"^[\w.-]+$")
+    gpu_memory_gb: float = Field(default=80, ge=4, le=1024)
+    gpus_per_node: int = Field(default=8, ge=1, le=64)
+    checkpoint_gb: int = Field(default=2000, ge=1)
+    """The disk that the checkpoints of running jobs may take together. Further jobs wait."""
+    slowdown: float = Field(default=1, gt=0, le=100)
+    """How many times slower than an H100 the GPUs are. Scales time limits."""
+    max_hours: float = Field(default=48, gt=0, le=10_000)
+    """The longest time limit to ask for. A job that needs longer resumes in its retries."""
+
+
+class Site(Section):
+    """Settings that `config.yaml` may set for all studies at once."""
+
+    study: str = "quick"
+    store: str = Field(default="store", min_length=1)
+    cluster: Cluster = Cluster()
+    registry: dict[Slug, Model] = {}
+    endpoint: Endpoint = Endpoint()
+    """The server of the LLM generator."""
+    question_folder: str | None = None
+    """The original files of the question sets, in place of a download."""
+
+
+class Settings(Site):
+    models: Several[str] = PAPER_MODELS
+    datasets: Several[str] = ["occupation", "country"]
+    """Built-in names, or paths to dataset files."""
+    entities: Entities = 500
+    seeds: Several[Seed] = [0, 1, 2]
+    wordings: Wordings = 4
+    experiments: Experiments = Experiments()
+    scratch: Scratch = Scratch()
+
+    generator: Literal["template", "llm"] = "template"
+    corpus: Corpus = Corpus()
+    generation: Generation = Generation()
+    names: NameCheck = NameCheck()
+    frozen_corpus: str | None = None
+    """A copy of an earlier run's `data` folder, used in place of a generator."""
+    question_sets: Several[QuestionSet] = list(NAMES)
+    questions_per_set: Entities | None = None
+    questions: Several[str] = []
+    """Paths to the user's own question files."""
+
+    lora: Lora = Lora()
+    fft: Full = Full()
+    fft_size_limit: float = Field(default=14, gt=0)
+    """Models of this many billion parameters or more get no full fine-tuning."""
+    keep_full_weights: bool = False
+    context_passages: int = Field(default=10, ge=1, le=1000)
+    independent_draw: bool = True
+    completion: bool = True
+    sampling: Sampling = Sampling()
+    analysis: Analysis = Analysis()
+
+    keep_runs: bool = False
+    """Accept stored runs that other code made, after a change known to be harmless."""

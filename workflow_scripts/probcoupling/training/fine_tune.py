@@ -1,0 +1,96 @@
+"""From a model and a training set to trained weights and their log, on one GPU or several."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
+
+import torch
+from safetensors.torch import save_file
+from transformers import PreTrainedModel
+
+from probcoupling.errors import require
+from probcoupling.models.loading import Lock, load_model, load_tokenizer
+from probcoupling.training.learner import Learner
+from probcoupling.training.loop import train
+from probcoupling.training.lora import add_adapters, save_adapters
+from probcoupling.training.packing import count_targets
+from probcoupling.training.passages import Passages, read_passages
+from probcoupling.training.recipe import Lora, Recipe
+from probcoupling.training.sharding import Workers, run_sharded, whole
+
+
+@dataclass(frozen=True, kw_only=True)
+class FineTune:
+    lock: Lock
+    training_set: Path
+    recipe: Recipe
+    """`Lora` trains adapters; any other recipe trains all weights."""
+    entities: int
+    seed: int
+    store: Path
+    checkpoints: Path
+
+
+def fine_tune(job: FineTune, out: Path, threads: int, processes: int | None = None) -> None:
+    """Write `weights/` and `training.json` to `out`. By default, a process per visible GPU."""
+    passages = read_passages(job.training_set, job.entities, load_tokenizer(job.lock, job.store))
+    processes = processes or torch.cuda.device_count()
+    if processes > 1:
+        run_sharded(partial(_work, job, passages, out), processes, threads)
+    else:
+        torch.set_num_threads(threads)
+        _work(job, passages, out, Workers())
+
+
+def _work(job: FineTune, passages: Passages, out: Path, workers: Workers) -> None:
+    if isinstance(job.recipe, Lora):
+        model = load_model(job.lock, job.store)
+        add_adapters(model, job.recipe, job.seed)
+    else:
+        model = load_model(job.lock, job.store, dtype=torch.float32).requires_grad_(True)
+    longest = max(map(len, [*passages.train, *passages.validation]))
+    context = model.config.max_position_embeddings
+    require(
+        longest <= context,
+        f"{job.training_set} holds a passage of {longest} tokens, but {job.lock.model_id} reads "
+        f"at most {context}; shorten it",
+    )
+    learner = Learner(model, job.recipe, workers)
+    progress = train(learner, passages, job.seed, job.checkpoints)
+
+    weights = {}
+    for name, part in learner.weights.items():
+        weight = whole(part)
+        if workers.rank == 0:
+            weights[name] = weight.cpu()
+    if workers.rank == 0:
+        log = {
+            "method": "lora" if isinstance(job.recipe, Lora) else "fft",
+            "recipe": asdict(job.recipe),
+            "entities": job.entities,
+            "seed": job.seed,
+            "passages": len(passages.train),
+            "tokens": count_targets(passages.train),
+            "validation_passages": len(passages.validation),
+            **{key: value for key, value in asdict(progress).items() if key != "loss_sum"},
+            "best_epoch": progress.best_epoch,
+            "weights_sha256": _save(model, weights, job.recipe, out / "weights"),
+        }
+        (out / "training.json").write_text(json.dumps(log, indent=2) + "\n")
+
+
+def _save(
+    model: PreTrainedModel, weights: dict[str, torch.Tensor], recipe: Recipe, folder: Path
+) -> str:
+    """Returns the hash of the weights, through which later steps learn that they changed."""
+    folder.mkdir()
+    if isinstance(recipe, Lora):
+        save_adapters(weights, recipe, folder)
+    else:
+        model.config.save_pretrained(folder)
+        save_file(weights, folder / "model.safetensors", metadata={"format": "pt"})
+    (path,) = folder.glob("*.safetensors")
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

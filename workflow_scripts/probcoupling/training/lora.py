@@ -1,0 +1,99 @@
+"""LoRA on every linear layer but the output head, saved in PEFT's format."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import save_file
+from torch import nn
+from transformers import PreTrainedModel
+
+from probcoupling.models.kernels import linear
+from probcoupling.streams import stream
+from probcoupling.training.recipe import Lora
+
+
+class LoraLinear(nn.Module):
+    """y = W x + b + (alpha / rank) B A x, starting as in PEFT: A uniform, B zero.
+
+    Fast GPU kernels need sizes that divide by 8, so the rank is filled up with zeros in both A
+    and B. Their gradients are exactly zero, so they stay zero.
+    """
+
+    def __init__(self, base: nn.Linear, recipe: Lora, seed: int, name: str) -> None:
+        super().__init__()
+        self.weight, self.bias, self.scale = base.weight, base.bias, recipe.alpha / recipe.rank
+        filled, bound = -(-recipe.rank // 8) * 8, base.in_features**-0.5
+        draw = stream(seed, "adapter", name).uniform(-bound, bound, (recipe.rank, base.in_features))
+        a = torch.zeros(filled, base.in_features)
+        a[: recipe.rank] = torch.from_numpy(draw)
+        self.lora_A = nn.Parameter(a.to(base.weight.device))
+        self.lora_B = nn.Parameter(self.lora_A.new_zeros(base.out_features, filled))
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        a, b = self.lora_A.to(x.dtype), self.lora_B.to(x.dtype)
+        y = _LoraProduct.apply(x.flatten(0, -2), self.weight, self.bias, a, b, self.scale)
+        return y.unflatten(0, x.shape[:-1])
+
+
+class _LoraProduct(torch.autograd.Function):
+    """Scaling and adding happen inside the matrix products, not in passes of their own."""
+
+    @staticmethod
+    def forward(
+        ctx: Any,
+        x: torch.Tensor,
+        weight: torch.Tensor,
+        bias: torch.Tensor | None,
+        a: torch.Tensor,
+        b: torch.Tensor,
+        scale: float,
+    ) -> torch.Tensor:
+        low = linear(x, a)
+        ctx.save_for_backward(x, weight, a, b, low)
+        ctx.scale = scale
+        return linear(x, weight, bias).addmm_(low, b.T, alpha=scale)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        x, weight, a, b, low = ctx.saved_tensors
+        d_y = gradients[0]
+        d_low = torch.empty_like(low).addmm_(d_y, b, beta=0, alpha=ctx.scale)
+        d_b = torch.empty_like(b).addmm_(d_y.T, low, beta=0, alpha=ctx.scale)
+        d_x = linear(d_y, weight.T).addmm_(d_low, a) if ctx.needs_input_grad[0] else None
+        return d_x, None, None, d_low.T @ x, d_b, None
+
+
+def add_adapters(model: PreTrainedModel, recipe: Lora, seed: int) -> None:
+    """Freeze `model` and give it float32 adapters, whatever its own precision."""
+    model.requires_grad_(False)
+    for name, module in list(model.named_modules()):
+        if isinstance(module, nn.Linear) and module is not model.get_output_embeddings():
+            model.set_submodule(name, LoraLinear(module, recipe, seed, name))
+
+
+def in_peft_format(adapters: Mapping[str, torch.Tensor], rank: int) -> dict[str, torch.Tensor]:
+    """Adapter weights under PEFT's names, without the zeros that filled up the rank."""
+    return {
+        f"base_model.model.{name}.weight": (
+            weight[:rank] if name.endswith("lora_A") else weight[:, :rank]
+        ).contiguous()
+        for name, weight in adapters.items()
+    }
+
+
+def save_adapters(adapters: Mapping[str, torch.Tensor], recipe: Lora, folder: Path) -> None:
+    config = {
+        "peft_type": "LORA",
+        "task_type": "CAUSAL_LM",
+        "r": recipe.rank,
+        "lora_alpha": recipe.alpha,
+        "lora_dropout": 0.0,
+        "bias": "none",
+        "target_modules": sorted({name.split(".")[-2] for name in adapters}),
+    }
+    (folder / "adapter_config.json").write_text(json.dumps(config, indent=2) + "\n")
+    weights = in_peft_format(adapters, recipe.rank)
+    save_file(weights, folder / "adapter_model.safetensors", metadata={"format": "pt"})

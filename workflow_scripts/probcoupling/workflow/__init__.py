@@ -1,0 +1,1 @@
+"""From a study to Snakemake jobs. Building the DAG imports no torch."""

@@ -1,0 +1,1 @@
+"""The commands about a study: plan, check, partial, prune and init."""

@@ -1,0 +1,37 @@
+"""What the head process fixes for its jobs, so that none of them reads the configuration."""
+
+import json
+import os
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from probcoupling.atomic import write_json
+from probcoupling.workflow.store.fingerprint import digest
+
+VARIABLE = "PROBCOUPLING_LAUNCH"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Launch:
+    folder: str
+    """The study's results folder."""
+    settings: dict[str, Any]
+    """All settings, with every layer applied."""
+    specs: dict[str, str]
+    """Each job's spec file, by the job's first output."""
+    requests: dict[str, dict[str, Any]]
+    """Each job's threads, GPUs and memory, likewise."""
+    local_gpus: list[str]
+    """The GPUs that jobs on this machine share; empty on a cluster, where Slurm assigns them."""
+
+
+def announce(launch: Launch) -> None:
+    """Make `launch` the one that every job started from this process will see."""
+    path = Path(launch.folder, "specs", "launches", f"{digest(asdict(launch))}.json")
+    write_json(path, asdict(launch))
+    os.environ[VARIABLE] = str(path)
+
+
+def current_launch() -> Launch:
+    return Launch(**json.loads(Path(os.environ[VARIABLE]).read_bytes()))

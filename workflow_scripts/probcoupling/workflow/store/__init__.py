@@ -1,0 +1,1 @@
+"""What decides that a job runs, and what keeps its work."""

@@ -1,0 +1,115 @@
+"""Hashes of what a step depends on, blind to comments, docstrings, layout and file times."""
+
+import ast
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from probcoupling.errors import InputError
+from probcoupling.shipped import resource
+
+PACKAGE = Path(__file__).resolve().parents[2]
+
+
+def digest(value: Any) -> str:
+    """The hash of a JSON value, whatever the order of its keys."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:20]
+
+
+def content_digest(path: Path) -> str:
+    """The hash of a file, or of the files in a folder. For YAML, only its data counts."""
+    if path.is_dir():
+        files = (file for file in path.glob("[!.]*") if not file.name.endswith("~"))
+        return digest({file.name: content_digest(file) for file in files})
+    with path.open("rb") as file:
+        if path.suffix.lower() not in (".yaml", ".yml"):
+            return hashlib.file_digest(file, "sha256").hexdigest()[:20]
+        try:
+            return digest([_event(event) for event in yaml.parse(file, yaml.CSafeLoader)])
+        except yaml.YAMLError as error:
+            raise InputError(f"{path} is not valid YAML: {error}") from None
+
+
+def _event(event: yaml.Event) -> list[Any]:
+    return [
+        type(event).__name__,
+        *(getattr(event, key, "") for key in ("value", "anchor", "style")),
+    ]
+
+
+@dataclass(frozen=True)
+class Module:
+    digest: str
+    imports: frozenset[str]
+    resources: frozenset[str]
+
+
+def _source(module: str) -> Path | None:
+    path = PACKAGE.joinpath(*module.split(".")[1:])
+    return next((p for p in (path / "__init__.py", path.with_suffix(".py")) if p.is_file()), None)
+
+
+def _is_docstring(node: object) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+
+def _tree(node: object) -> Any:
+    """A syntax tree as JSON. Empty fields are left out, as Python versions differ in them."""
+    if isinstance(node, list):
+        return [_tree(child) for child in node if not _is_docstring(child)]
+    if isinstance(node, ast.AST):
+        fields = ast.iter_fields(node)
+        return [type(node).__name__, {k: _tree(v) for k, v in fields if v not in (None, [])}]
+    return repr(node)
+
+
+@cache
+def _module(path: Path) -> Module:
+    tree = ast.parse(path.read_bytes(), path)
+    imports, resources = set(), set()
+    for node in ast.walk(tree):
+        match node:
+            case ast.Import(names=names):
+                imports |= {alias.name for alias in names}
+            case ast.ImportFrom(module=str(module), names=names):
+                imports |= {module, *(f"{module}.{alias.name}" for alias in names)}
+            case ast.Call(func=ast.Name(id="resource") | ast.Attribute(attr="resource")):
+                match node.args:
+                    case [ast.Constant(value=str(name))]:
+                        resources.add(name)
+                    case _:
+                        raise InputError(
+                            f"{path}, line {node.lineno}: resource() needs a string literal, or "
+                            "edits to the resource would go unnoticed. Name its folder instead."
+                        )
+    ours = {name for name in imports if name.split(".")[0] == PACKAGE.name}
+    packages = {name.rpartition(".")[0] for name in ours} - {""}
+    return Module(digest(_tree(tree)), frozenset(ours | packages), frozenset(resources))
+
+
+@cache
+def step_fingerprint(step: str) -> dict[str, Any]:
+    """Hashes of the package modules that a step imports, at any depth, and of their resources."""
+    modules: dict[str, Module] = {}
+    pending = [f"{PACKAGE.name}.steps.{step}"]
+    while pending:
+        name = pending.pop()
+        if name not in modules and (path := _source(name)):
+            modules[name] = _module(path)
+            pending += modules[name].imports
+    resources = sorted({name for module in modules.values() for name in module.resources})
+    return {
+        "code": digest({name: module.digest for name, module in modules.items()}),
+        "resources": {name: content_digest(resource(name)) for name in resources},
+    }
+
+
+def forget() -> None:
+    """Read the code and resources afresh from now on."""
+    _module.cache_clear()
+    step_fingerprint.cache_clear()
