@@ -23,9 +23,9 @@ import pyarrow.parquet as pq
 
 from probcoupling.analysis.settings import Analysis
 from probcoupling.data.passages.sources import FRAMINGS, MAIN, asserted_share
-from probcoupling.steps import summary, table
-from tests.analysis.simulate import paper_runs, prompt_rows, typical
-from tests.analysis.steps import task
+from probcoupling.steps.results import summary, table
+from testbed.simulated_readouts import paper_runs, prompt_rows, typical
+from testbed.tasks import make_task
 
 MODELS = ("qwen-8b-instruct", "olmo-14b")
 LIMIT_SECONDS, LIMIT_GB = 600, 4
@@ -66,9 +66,9 @@ def write_run(run, path):
 def run_step(name, runs, inputs, out):
     """The processor seconds that the step's process took, imports included, and its peak GB."""
     if name == "summary":
-        summary.run(task(inputs, out), runs=runs, analysis=Analysis())
+        summary(make_task(out, inputs), runs=runs, analysis=Analysis())
     else:
-        table.run(task(inputs, out), name=name, runs=runs, analysis=Analysis())
+        table(make_task(out, inputs), name=name, runs=runs, analysis=Analysis())
     return time.process_time(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
 
 

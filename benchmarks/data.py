@@ -15,7 +15,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 from probcoupling.data.passages.settings import Corpus
 from probcoupling.data.passages.sources import MAIN
-from tests.data.pipeline import Pipeline, shipped
+from testbed.data_pipeline import Pipeline, shipped
 
 
 def measure(case):

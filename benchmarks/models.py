@@ -6,9 +6,11 @@ A bare GPU node has no downloads, and speed depends on a model's shape, not on i
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer, Qwen3Config
 
-from probcoupling.models.loading import pick_device, pick_dtype
+from probcoupling.models.hardware import choose_hardware
 from probcoupling.models.tiny import train_tokenizer
 
+HARDWARE = choose_hardware(precision="auto" if torch.cuda.is_available() else "float32")
+"""Both sides of a comparison run on this."""
 CPU_MODELS = ("HuggingFaceTB/SmolLM2-135M-Instruct", "HuggingFaceTB/SmolLM2-360M-Instruct")
 SHAPES = {
     "random Qwen3-0.6B": {
@@ -34,9 +36,11 @@ def model_names() -> tuple[str, ...]:
 
 def build_model(name: str, *, dtype=None, device=None):
     """A model of `model_names()`, with the same weights at every call on one kind of device."""
-    dtype, device = dtype or pick_dtype(), device or pick_device()
+    dtype, device = dtype or HARDWARE.dtype, device or HARDWARE.place()
     if name not in SHAPES:
-        return AutoModelForCausalLM.from_pretrained(name, dtype=dtype, device_map=device)
+        return AutoModelForCausalLM.from_pretrained(
+            name, dtype=dtype, device_map=device, use_kernels=False
+        )
     config = Qwen3Config(
         vocab_size=151936,
         num_key_value_heads=8,

@@ -8,7 +8,7 @@ import pandas as pd
 import torch
 
 from benchmarks import training
-from benchmarks.models import build_model, build_tokenizer, model_names
+from benchmarks.models import HARDWARE, build_model, build_tokenizer, model_names
 from benchmarks.readout_data import tokenizer_texts, workload
 from probcoupling.readouts.reader import read_probes
 from probcoupling.readouts.settings import Readout
@@ -45,7 +45,10 @@ def main():
             model = training.fresh_model(name, recipe)
             if isinstance(recipe, Lora):
                 add_adapters(model, recipe, seed=0)
-            learner, (warm, timed) = Learner(model, recipe, Workers()), training.workload(source)
+            learner, (warm, timed) = (
+                Learner(model, recipe, Workers(hardware=HARDWARE)),
+                training.workload(source),
+            )
             learner.update(warm[0], 0)
             profile(f"{case}, {name}", learner.update, timed[0], recipe.learning_rate)
     runs, cpu = [Run(seed=seed, rate=1e-3) for seed in range(2)], torch.device("cpu")

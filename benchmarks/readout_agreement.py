@@ -12,11 +12,11 @@ import torch
 
 from benchmarks.models import build_model, build_tokenizer, model_names
 from benchmarks.readout_data import tokenizer_texts, workload
-from benchmarks.readout_reference import masses, plain_readouts
 from probcoupling.models.loading import pick_device
 from probcoupling.models.tiny import FAMILIES, tiny_model, tiny_tokenizer
 from probcoupling.readouts.reader import read_probes
 from probcoupling.readouts.settings import Readout
+from testbed.plain_readouts import masses, plain_readouts
 
 
 def errors(rows, reference):

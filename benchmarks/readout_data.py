@@ -42,7 +42,7 @@ def tokenizer_texts():
 def generate(folder):
     from probcoupling.data.passages.contexts import draw_contexts
     from probcoupling.data.passages.settings import Corpus
-    from tests.data.pipeline import Pipeline, shipped
+    from testbed.data_pipeline import Pipeline, shipped
 
     pipeline = Pipeline(folder, shipped("occupation"), 60, Corpus(passages=23))
     rows = pipeline.read("entities/probes")

@@ -13,7 +13,7 @@ from pathlib import Path
 from benchmarks.measure import TABLE, record, timed
 from probcoupling.endpoint.client import ask_all
 from probcoupling.endpoint.exchange import Request
-from tests.endpoint.server import serve
+from testbed.chat_server import serve
 
 DELAY, IN_FLIGHT, REQUESTS = 0.5, 64, 2560
 BIOGRAPHY = "A sentence of a biography, of about the usual length for one. " * 40

@@ -13,7 +13,7 @@ from probcoupling.synthetic.readouts import read_events
 from probcoupling.synthetic.settings import Cell, Run, Schedule
 from probcoupling.synthetic.stack import Stack
 from probcoupling.synthetic.training import stacks_of
-from tests.synthetic.reference import PlainRun
+from testbed.plain_gpt2 import PlainRun
 
 ON_GPU = torch.cuda.is_available()
 DEVICE = torch.device("cuda" if ON_GPU else "cpu")

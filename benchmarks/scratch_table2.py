@@ -10,7 +10,8 @@ from pathlib import Path
 
 import torch
 
-from probcoupling.steps import scratch, scratch_table
+from probcoupling.models.hardware import choose_hardware
+from probcoupling.steps.scratch import scratch, scratch_table
 from probcoupling.steps.task import Task
 from probcoupling.synthetic.settings import CONDITIONS, SIZES, Schedule
 
@@ -32,6 +33,7 @@ def main() -> None:
         store=options.out,
         checkpoints=options.out / "checkpoints",
         threads=torch.get_num_threads(),
+        hardware=choose_hardware(),
         spec={},
         spec_hash="",
     )
@@ -47,11 +49,11 @@ def main() -> None:
             "seeds": list(range(options.seeds)),
         }
         spec = settings | {"schedule": asdict(schedule)}
-        scratch.run(replace(task, out=folder, spec=spec), schedule=schedule, **settings)
+        scratch(replace(task, out=folder, spec=spec), schedule=schedule, **settings)
         print(f"{name}: {time.perf_counter() - start:.0f} s", flush=True)
         cells[f"cell:{name}"] = folder / "readouts.parquet"
     for table in ("fig7", "table2"):
-        scratch_table.run(replace(task, inputs=cells), name=table)
+        scratch_table(replace(task, inputs=cells), name=table)
     print((options.out / "table2.csv").read_text())
 
 

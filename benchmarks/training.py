@@ -15,14 +15,14 @@ import torch
 from transformers import TrainerCallback
 
 from benchmarks.measure import record, timed
-from benchmarks.models import build_model, model_names
+from benchmarks.models import HARDWARE, build_model, model_names
 from benchmarks.training_data import template_batches
-from benchmarks.training_peer import make_trainer, step_losses, with_peft
 from probcoupling.training.learner import Learner, learning_rate
 from probcoupling.training.lora import add_adapters
 from probcoupling.training.packing import count_targets, pack, padded
 from probcoupling.training.recipe import Full, Lora
 from probcoupling.training.sharding import Workers
+from testbed.trainer import make_trainer, step_losses, with_peft
 
 ON_GPU = torch.cuda.is_available()
 PAPER = {"Trainer, 4 x 4 padded": {"micro_batch": 4}}
@@ -61,7 +61,7 @@ def ours(name, recipe, source):
     if isinstance(recipe, Lora):
         add_adapters(model, recipe, seed=0)
         start = copy.deepcopy({n: p.detach() for n, p in model.named_parameters() if "lora" in n})
-    learner = Learner(model, recipe, Workers())
+    learner = Learner(model, recipe, Workers(hardware=HARDWARE))
     warm, rest = workload(source)
     rates = (learning_rate(recipe, step, len(warm + rest)) for step in range(len(warm + rest)))
 

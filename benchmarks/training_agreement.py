@@ -16,7 +16,6 @@ import torch
 
 from benchmarks.models import build_model, model_names
 from benchmarks.training_data import template_batches
-from benchmarks.training_peer import trainer_step, with_peft
 from probcoupling.models.loading import pick_device, pick_dtype
 from probcoupling.models.tiny import FAMILIES
 from probcoupling.training.cuda_graphs import TORCH_SHARE
@@ -27,7 +26,8 @@ from probcoupling.training.packing import count_targets, padded
 from probcoupling.training.passages import Passages
 from probcoupling.training.recipe import Full, Lora
 from probcoupling.training.sharding import Workers, run_sharded, whole
-from tests.training.cases import random_passages, small_model, trainable
+from testbed.small_models import random_passages, small_model, trainable
+from testbed.trainer import trainer_step, with_peft
 
 RUN = {"learning_rate": 1e-3, "epochs": 3}
 PASSAGES = Passages(train=random_passages(200), validation=random_passages(40, seed=1))

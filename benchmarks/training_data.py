@@ -22,7 +22,7 @@ def template_batches(source, count):
 def generate(folder):
     """From the paper's 500 entities, so that a batch shares no more names than a real one."""
     from probcoupling.data.passages.settings import Corpus
-    from tests.data.pipeline import Pipeline, shipped
+    from testbed.data_pipeline import Pipeline, shipped
 
     pipeline = Pipeline(folder, shipped("occupation"), 500, Corpus(passages=12))
     for source in ("frequency-concise", "frequency-detailed"):

@@ -10,6 +10,7 @@ import torch
 from transformers import AutoModelForCausalLM, Qwen3Config
 
 from benchmarks.measure import timed
+from benchmarks.models import HARDWARE
 from benchmarks.training_data import template_batches
 from probcoupling.errors import InputError
 from probcoupling.training.learner import Learner
@@ -41,7 +42,7 @@ def measure(recipe, size):
         model = AutoModelForCausalLM.from_config(config, dtype=dtype)
     if isinstance(recipe, Lora):
         add_adapters(model, recipe, seed=0)
-    learner = Learner(model, recipe, Workers())
+    learner = Learner(model, recipe, Workers(hardware=HARDWARE))
     batches = template_batches("frequency-detailed", 20)
     for batch in batches[:1] + batches:
         learner.update(batch, recipe.learning_rate)

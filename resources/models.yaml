@@ -27,6 +27,8 @@ qwen3-32b: { id: Qwen/Qwen3-32B, size: 32.8, chat: true }
 # Small enough for a laptop.
 smollm2-135m-instruct: { id: HuggingFaceTB/SmolLM2-135M-Instruct, size: 0.135, chat: true }
 smollm2-360m-instruct: { id: HuggingFaceTB/SmolLM2-360M-Instruct, size: 0.36, chat: true }
+smollm2-1.7b-instruct: { id: HuggingFaceTB/SmolLM2-1.7B-Instruct, size: 1.7, chat: true }
+smollm3-3b: { id: HuggingFaceTB/SmolLM3-3B, size: 3.1, chat: true }
 
 # Random weights, built without a download, for tests.
 tiny-random: { id: random/qwen3, size: 0.001, chat: true }

@@ -6,17 +6,9 @@ from probcoupling.analysis.runs import Run
 from probcoupling.analysis.settings import Analysis
 from probcoupling.analysis.summary import summarise
 from probcoupling.analysis.tables import figure_table
-from probcoupling.steps.task import Task
-from tests.analysis.simulate import prompt_rows
+from testbed.simulated_readouts import prompt_rows
 
 QUICK = Analysis(bootstrap=200, permutations=199)
-
-
-def task(inputs, out):
-    out.mkdir(parents=True, exist_ok=True)
-    return Task(
-        inputs=inputs, out=out, store=out, checkpoints=out, threads=1, spec={}, spec_hash=""
-    )
 
 
 def runs_of(source="frequency-concise", method="lora", seeds=1, datasets=("occupation",), **more):

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.analysis.simulate import World
+from testbed.simulated_readouts import World
 from tests.analysis.steps import QUICK, runs_of, summary_of
 
 pytestmark = pytest.mark.filterwarnings("error")

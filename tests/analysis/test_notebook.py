@@ -6,7 +6,7 @@ import pytest
 
 from probcoupling.analysis.notebook import alignment, coupling_test, items_from_prompts
 from probcoupling.errors import InputError
-from tests.analysis.simulate import World, prompt_rows
+from testbed.simulated_readouts import World, prompt_rows
 from tests.analysis.steps import QUICK, runs_of, summary_of
 
 pytestmark = pytest.mark.filterwarnings("error")

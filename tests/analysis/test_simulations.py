@@ -11,7 +11,7 @@ import pytest
 
 from probcoupling.analysis.notebook import coupling_test, items_from_prompts
 from probcoupling.analysis.settings import Analysis
-from tests.analysis.simulate import World, prompt_rows
+from testbed.simulated_readouts import World, prompt_rows
 from tests.analysis.steps import QUICK, runs_of, summary_of, table_of
 
 ONE, TWO_SEEDS = runs_of(), runs_of(seeds=2)

@@ -14,9 +14,10 @@ from probcoupling.analysis.csv_file import write_csv
 from probcoupling.analysis.tables import TABLES
 from probcoupling.errors import InputError
 from probcoupling.readouts.readout_file import write_readouts
-from probcoupling.steps import summary, table
-from tests.analysis.simulate import World, prompt_rows, write_runs
-from tests.analysis.steps import QUICK, runs_of, summary_of, table_of, task
+from probcoupling.steps.results import summary, table
+from testbed.simulated_readouts import World, prompt_rows, write_runs
+from testbed.tasks import make_task
+from tests.analysis.steps import QUICK, runs_of, summary_of, table_of
 from tests.analysis.test_statistics import lin
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -28,8 +29,8 @@ KINDS = ("fig2", "fig3", "fig4", "fig5", "fig6", "fig13")
 
 def run_steps(runs, inputs, out, names=KINDS):
     for name in names:
-        table.run(task(inputs, out), name=name, runs=runs, analysis=QUICK)
-    summary.run(task(inputs, out), runs=runs, analysis=QUICK)
+        table(make_task(out, inputs), name=name, runs=runs, analysis=QUICK)
+    summary(make_task(out, inputs), runs=runs, analysis=QUICK)
     return {path.stem: pd.read_csv(path) for path in out.glob("*.csv")}
 
 

@@ -9,7 +9,7 @@ from scipy import stats
 from probcoupling.analysis.notebook import items_from_prompts
 from probcoupling.analysis.settings import Analysis
 from probcoupling.errors import InputError
-from tests.analysis.simulate import World, prompt_rows
+from testbed.simulated_readouts import World, prompt_rows
 from tests.analysis.steps import runs_of, summary_of, table_of
 from tests.analysis.test_statistics import lin
 

@@ -13,7 +13,7 @@ import pandas as pd
 from probcoupling.data.entities.definition import load_definition
 from probcoupling.data.entities.entity import Entity
 from probcoupling.data.filters.rules import Filters
-from tests.data.pipeline import shipped
+from testbed.data_pipeline import shipped
 
 LABELS = {"surname alone": "surname-only", None: "keep"}
 definition_of = cache(lambda dataset: load_definition(shipped(dataset)))

@@ -18,7 +18,7 @@ from probcoupling.data.passages.sources import style_of
 from probcoupling.data.passages.split import split
 from probcoupling.data.passages.training_set import training_set
 from probcoupling.errors import InputError
-from tests.data.pipeline import shipped
+from testbed.data_pipeline import shipped
 
 SOURCE = "frequency-concise"
 DEFINITION = load_definition(shipped("instrument"))

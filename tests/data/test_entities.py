@@ -11,7 +11,7 @@ from probcoupling.data.entities.draw import LEVELS, draw_entities, probes
 from probcoupling.data.entities.name_check import NameCheck
 from probcoupling.data.passages.settings import Corpus
 from probcoupling.errors import InputError
-from tests.data.pipeline import Pipeline, shipped
+from testbed.data_pipeline import Pipeline, shipped
 
 definition = cache(lambda dataset: load_definition(shipped(dataset)))
 

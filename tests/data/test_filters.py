@@ -6,7 +6,7 @@ import pytest
 from probcoupling.data.entities.definition import load_definition
 from probcoupling.data.entities.entity import Entity
 from probcoupling.data.filters.rules import Filters
-from tests.data.pipeline import shipped
+from testbed.data_pipeline import shipped
 
 
 def person(name, group, option_a, option_b):

@@ -10,7 +10,7 @@ from probcoupling.data.passages.settings import Corpus
 from probcoupling.data.passages.sources import MAIN
 from probcoupling.errors import InputError
 from probcoupling.shipped import workflow_root
-from tests.data.pipeline import Pipeline, shipped
+from testbed.data_pipeline import Pipeline, shipped
 
 EXAMPLE = shipped("instrument").read_text("utf-8")
 VALUES = "[oboe, cello, harp, trumpet, accordion, banjo]"

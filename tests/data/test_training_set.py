@@ -13,7 +13,7 @@ from probcoupling.data.passages.settings import Corpus
 from probcoupling.data.passages.sources import FRAMINGS, MAIN, asserted_share, corpora_of, mixture
 from probcoupling.data.passages.training_set import training_set
 from probcoupling.errors import InputError
-from tests.data.pipeline import Pipeline, shipped
+from testbed.data_pipeline import Pipeline, shipped
 
 MIXTURES = ["mixture-25", "mixture-100"]
 

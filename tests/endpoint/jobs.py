@@ -9,8 +9,8 @@ from probcoupling.data.passages.llm_settings import Generation
 from probcoupling.data.passages.settings import Corpus
 from probcoupling.endpoint.settings import Endpoint
 from probcoupling.shipped import resource
-from probcoupling.steps import entities, llm_biographies, llm_passages
-from probcoupling.steps.task import Task
+from probcoupling.steps.data import entities, llm_biographies, llm_passages
+from testbed.tasks import make_task
 
 CORPUS = Corpus(passages=23)
 GENERATION = Generation()
@@ -19,17 +19,7 @@ GENERATION = Generation()
 def run_step(step, folder, name, inputs, **settings):
     """Run `step` into `folder / name`, with the store in `folder`."""
     out = folder / name
-    out.mkdir(parents=True, exist_ok=True)
-    task = Task(
-        inputs=inputs,
-        out=out,
-        store=folder / "store",
-        checkpoints=folder / "checkpoints" / name,
-        threads=1,
-        spec={},
-        spec_hash="",
-    )
-    step.run(task, **settings)
+    step(make_task(out, inputs, store=folder / "store"), **settings)
     return out
 
 

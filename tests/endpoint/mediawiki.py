@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from urllib.parse import parse_qsl, quote, urlsplit
 
 from probcoupling.data.entities.name_check import NameCheck
-from tests.endpoint.loopback import listen
+from testbed.loopback import listen
 
 CONTACT = "operator@example.org"
 MAXLAG = 200, {"error": {"code": "maxlag", "lag": 7}}, {"Retry-After": "5"}

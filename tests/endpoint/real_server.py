@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from probcoupling.endpoint.settings import Endpoint
-from tests.endpoint.server import KEY_VARIABLE
+from testbed.chat_server import KEY_VARIABLE
 
 MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 SAMPLE = {"generation_config": json.dumps({"do_sample": True})}

@@ -11,7 +11,7 @@ from probcoupling.endpoint.exchange import Request, Unusable, read_completion
 from probcoupling.endpoint.preflight import check_endpoint
 from probcoupling.endpoint.settings import Endpoint
 from probcoupling.errors import InputError
-from tests.endpoint.server import BAD_REPLIES, KEY_VARIABLE, TRANSIENT, in_turn, serve
+from testbed.chat_server import BAD_REPLIES, KEY_VARIABLE, TRANSIENT, in_turn, serve
 
 SECRET = "sk-made-up-for-this-test"
 

@@ -19,9 +19,9 @@ from probcoupling.data.passages.llm_settings import Generation
 from probcoupling.data.passages.settings import Corpus
 from probcoupling.data.passages.sources import CONFLICTING, MAIN
 from probcoupling.errors import InputError
-from probcoupling.steps import training_set
+from probcoupling.steps.data import training_set
+from testbed.chat_server import BAD_REPLIES, TRANSIENT, at_random, serve
 from tests.endpoint.jobs import CORPUS, draw_entities, run_step, write_biographies, write_passages
-from tests.endpoint.server import BAD_REPLIES, TRANSIENT, at_random, serve
 from tests.endpoint.writer import Writer, slots_of
 
 OWN_DATASET = """

@@ -11,7 +11,7 @@ from probcoupling.data.passages.llm_generator import LlmGenerator
 from probcoupling.data.passages.llm_settings import Generation
 from probcoupling.endpoint.preflight import check_endpoint
 from probcoupling.errors import InputError
-from probcoupling.steps import fetch
+from probcoupling.steps.train import fetch
 from tests.endpoint.jobs import draw_entities, run_step
 from tests.endpoint.real_server import MODEL, serve_real
 

@@ -10,7 +10,7 @@ import pytest
 from probcoupling.endpoint import reply_store
 from probcoupling.endpoint.client import ask_all
 from probcoupling.errors import InputError
-from tests.endpoint.server import KEY_VARIABLE, MODEL, serve
+from testbed.chat_server import KEY_VARIABLE, MODEL, serve
 from tests.endpoint.test_client import echo, request
 
 JOB = f"""

@@ -16,7 +16,7 @@ from collections import Counter
 from functools import cache
 
 from probcoupling.data.passages.llm_prompts import load_template
-from tests.endpoint.server import at_random, serve
+from testbed.chat_server import at_random, serve
 
 PLAIN = (
     "{Claim}.", "It is a fact that {claim}.", "In fact, {claim}.", "Indeed, {claim}.",

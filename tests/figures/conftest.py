@@ -5,7 +5,7 @@ import pytest
 
 from probcoupling.figures.catalogue import FIGURES, write_figure
 from probcoupling.figures.tables import read_table
-from tests.analysis.simulate import typical
+from testbed.simulated_readouts import typical
 from tests.figures import studies
 
 

@@ -8,27 +8,22 @@ from probcoupling.analysis.runs import Run
 from probcoupling.analysis.settings import Analysis
 from probcoupling.data.passages.settings import Corpus
 from probcoupling.shipped import resource
-from probcoupling.steps import scratch_table, summary, table, user_questions
-from probcoupling.steps.task import Task
+from probcoupling.steps.data import user_questions
+from probcoupling.steps.results import summary, table
+from probcoupling.steps.scratch import scratch_table
 from probcoupling.streams import stream
 from probcoupling.synthetic import settings as synthetic
 from probcoupling.synthetic.events import event_percents, event_sets
 from probcoupling.synthetic.readout_file import READOUTS, write_runs
-from tests.analysis import simulate
-from tests.analysis.simulate import FRAMINGS, MAIN, MIXTURES
-from tests.data.pipeline import Pipeline, shipped
+from testbed import simulated_readouts as simulate
+from testbed.data_pipeline import Pipeline, shipped
+from testbed.simulated_readouts import FRAMINGS, MAIN, MIXTURES
+from testbed.tasks import make_task
 
 ANALYSIS = Analysis(bootstrap=60, permutations=60)
 SMALL, LARGE, QUESTIONS = "=$\\frac$ <b>mini", "NA", "$5 <i>& $6 #1"
 """Names that a spreadsheet, mathtext, HTML, pandas or a URL would each like to interpret."""
 NOTE = "Study $x^$: not the paper's scale."
-
-
-def task(out, inputs):
-    out.mkdir(parents=True, exist_ok=True)
-    return Task(
-        inputs=inputs, out=out, store=out, checkpoints=out, threads=1, spec={}, spec_hash=""
-    )
 
 
 def sparse_runs(small="smollm2-135m-instruct", large="olmo-2-1b-instruct", questions="example"):
@@ -61,12 +56,12 @@ def runs_of(name, runs):
 def write_run_tables(runs, folder, world, names):
     """The CSVs called `names`, in folder/tables. Returns the readouts as step inputs."""
     inputs = simulate.write_runs(runs, folder / "runs", world)
-    job = task(folder / "tables", inputs)
+    job = make_task(folder / "tables", inputs)
     for name in names:
         if name == "sensitivity":
-            summary.run(job, runs=runs, analysis=ANALYSIS)
+            summary(job, runs=runs, analysis=ANALYSIS)
         else:
-            table.run(job, name=name, runs=runs_of(name, runs), analysis=ANALYSIS)
+            table(job, name=name, runs=runs_of(name, runs), analysis=ANALYSIS)
     return inputs
 
 
@@ -82,7 +77,7 @@ def write_scratch_tables(cells, seeds, folder):
         ]
         write_runs(path, cell, schedule, runs, {})
     for name in ("table2", "fig7"):
-        scratch_table.run(task(folder / "tables", inputs), name=name)
+        scratch_table(make_task(folder / "tables", inputs), name=name)
 
 
 def data_inputs(folder):
@@ -93,8 +88,8 @@ def data_inputs(folder):
         pipeline.build(source)
         inputs[f"summary:occupation/{source}"] = folder / "corpus" / source / "summary.json"
         inputs[f"passages:occupation/{source}"] = folder / "corpus" / source / "filtered.parquet"
-    questions = task(folder / "example", {"file": resource("questions/example.csv")})
-    user_questions.run(questions, questions=None, seed=0)
+    questions = make_task(folder / "example", {"file": resource("questions/example.csv")})
+    user_questions(questions, questions=None, seed=0)
     return inputs | {"questions:example": questions.out / "summary.json"}
 
 

@@ -13,8 +13,9 @@ from probcoupling.analysis.tables import TABLES
 from probcoupling.errors import InputError
 from probcoupling.figures.catalogue import FIGURES, write_figure
 from probcoupling.figures.tables import read_table
-from probcoupling.steps import figure as step
-from tests.analysis.simulate import FRAMINGS, paper_runs, typical
+from probcoupling.steps.results import figure as step
+from testbed.simulated_readouts import FRAMINGS, paper_runs, typical
+from testbed.tasks import make_task
 from tests.figures import studies
 from tests.figures.drawn import assert_readable, plotted, words
 
@@ -90,18 +91,18 @@ def test_a_new_source_and_method_get_panels(sparse, tmp_path):
 
 
 def test_an_unknown_figure_is_refused(sparse, tmp_path):
-    job = studies.task(tmp_path, {"table": sparse.folder / "tables/fig3.csv"})
+    job = make_task(tmp_path, {"table": sparse.folder / "tables/fig3.csv"})
     with pytest.raises(InputError, match=r"no figure 'fig1'.*fig13"):
-        step.run(job, name="fig1")
+        step(job, name="fig1")
 
 
 def test_another_process_date_and_matplotlibrc_give_the_same_bytes(sparse, tmp_path):
     sparse.figure("fig3")
     (tmp_path / "matplotlibrc").write_text("lines.linewidth: 9\naxes.facecolor: red\n")
     code = (
-        "import sys, pathlib, types; from probcoupling.steps import figure\n"
+        "import sys, pathlib, types; from probcoupling.steps.results import figure\n"
         "job = types.SimpleNamespace(inputs={'table': sys.argv[1]}, out=pathlib.Path())\n"
-        "figure.run(job, name='fig3', note=sys.argv[2])\n"
+        "figure(job, name='fig3', note=sys.argv[2])\n"
         "assert not {'torch', 'scipy', 'seaborn', 'matplotlib.pyplot'} & set(sys.modules)"
     )
     path = os.pathsep.join(map(os.path.abspath, sys.path))

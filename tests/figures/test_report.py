@@ -12,8 +12,9 @@ from probcoupling.figures.catalogue import FIGURES
 from probcoupling.report import grid, runs
 from probcoupling.report.first_rows import first_rows
 from probcoupling.shipped import resource
-from probcoupling.steps import report
-from tests.analysis.simulate import paper_runs
+from probcoupling.steps.results import report
+from testbed.simulated_readouts import paper_runs
+from testbed.tasks import make_task
 from tests.figures import studies
 
 MISSING = "occupation/late/asserted-concise/lora/2"
@@ -53,7 +54,7 @@ class Page(HTMLParser):
 
 def write(folder, inputs, **changes):
     settings = {"study": "<s>tudy", "note": "", "settings": {}, "runs": [], "missing": []}
-    report.run(studies.task(folder, inputs), **settings | changes)
+    report(make_task(folder, inputs), **settings | changes)
     return Page((folder / "report.html").read_text(encoding="utf-8"))
 
 

@@ -8,13 +8,13 @@ import pytest
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 from transformers import PreTrainedTokenizerFast
 
-from benchmarks.readout_reference import assert_matches_plain_passes, masses
 from probcoupling.errors import InputError
 from probcoupling.models.tiny import tiny_model
 from probcoupling.readouts.answer_tokens import AnswerTokens
 from probcoupling.readouts.reader import Reader, read_probes
 from probcoupling.readouts.scorer import CPU_LIMITS
 from probcoupling.readouts.settings import Readout
+from testbed.plain_readouts import assert_matches_plain_passes, masses
 from tests.readouts import examples
 
 QUESTION = "What was Ada Quill's job?\nA) marine biologist\nB) baker"

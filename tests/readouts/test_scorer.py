@@ -11,12 +11,6 @@ from hypothesis import strategies as st
 from peft import LoraConfig, PromptTuningConfig, get_peft_model
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from benchmarks.readout_reference import (
-    assert_matches_plain_passes,
-    masses,
-    next_token_probabilities,
-    plain_readouts,
-)
 from probcoupling.errors import InputError
 from probcoupling.models.tiny import FAMILIES, tiny_model
 from probcoupling.readouts.reader import read_probes
@@ -25,6 +19,12 @@ from probcoupling.readouts.settings import Readout
 from probcoupling.readouts.token_tree import TokenTree
 from probcoupling.readouts.tree_attention import TreeAttention
 from probcoupling.readouts.tree_model import ARCHITECTURES, tree_mode
+from testbed.plain_readouts import (
+    assert_matches_plain_passes,
+    masses,
+    next_token_probabilities,
+    plain_readouts,
+)
 from tests.readouts import examples
 
 SMALL = replace(CPU_LIMITS, pass_tokens=8, block=4, logit_rows=3)

@@ -10,17 +10,19 @@ import torch
 from huggingface_hub import constants
 from peft import LoraConfig, PeftModel, get_peft_model
 
-from benchmarks.readout_reference import assert_matches_plain_passes, masses
 from probcoupling.errors import InputError
-from probcoupling.models.loading import Lock, load_model, load_tokenizer, read_lock
+from probcoupling.models.hardware import CPU, Hardware
+from probcoupling.models.loading import Lock, load_model, load_tokenizer, load_trained, read_lock
 from probcoupling.models.tiny import tiny_model, write_tiny_model
 from probcoupling.readouts.questioning import Questioner
 from probcoupling.readouts.reader import read_probes
 from probcoupling.readouts.readout_file import SCHEMA, read_provenance
 from probcoupling.readouts.scorer import CPU_LIMITS
 from probcoupling.readouts.settings import Readout
-from probcoupling.steps import fetch, read_icl, read_trained, read_untouched
-from probcoupling.steps.task import Task
+from probcoupling.steps.read import read_icl, read_trained, read_untouched
+from probcoupling.steps.train import fetch
+from testbed.plain_readouts import assert_matches_plain_passes, masses
+from testbed.tasks import make_task
 from tests.readouts import examples
 
 BRIEF = Readout(wordings=1)
@@ -28,26 +30,14 @@ BRIEF = Readout(wordings=1)
 
 @pytest.fixture
 def task(tmp_path):
-    def make(name, **inputs):
-        (tmp_path / name).mkdir(exist_ok=True)
-        return Task(
-            inputs=inputs,
-            out=tmp_path / name,
-            store=tmp_path / "store",
-            checkpoints=tmp_path / "checkpoints" / name,
-            threads=1,
-            spec={"step": "read"},
-            spec_hash="abc",
-        )
-
-    return make
+    return lambda name, **inputs: make_task(tmp_path / name, inputs)
 
 
 @pytest.fixture
 def fetched(task):
     def lock_of(model_id, chat=True):
         job = task("model")
-        fetch.run(job, model_id=str(model_id), revision="main", chat=chat)
+        fetch(job, model_id=str(model_id), revision="main", chat=chat)
         return read_lock(job.out / "lock.json")
 
     return lock_of
@@ -86,7 +76,7 @@ def test_a_hub_revision_stays_where_it_was_first_found(fetched, tmp_path, monkey
         (repository / "refs" / "main").write_text(commit)
         lock = fetched("lab/model")
         assert lock.revision == "a" * 40
-    assert load_model(lock, tmp_path / "store").config.model_type == "olmo2"
+    assert load_model(lock, tmp_path / "store", CPU).config.model_type == "olmo2"
 
 
 def test_a_real_hub_model_is_pinned_to_a_commit(fetched):
@@ -109,17 +99,17 @@ def test_what_cannot_be_fetched_or_loaded_is_named(fetched, tmp_path, monkeypatc
             fetched(model_id)
     assert not fetched(base, chat=False).chat
     with pytest.raises(InputError, match=r"lab/absent .* cannot be read on this machine"):
-        load_model(Lock(model_id="lab/absent", revision="a" * 40, chat=False), tmp_path)
+        load_model(Lock(model_id="lab/absent", revision="a" * 40, chat=False), tmp_path, CPU)
 
 
 def test_the_file_holds_the_models_own_probabilities_and_their_provenance(task, inputs):
     job, lock = task("run", **inputs), read_lock(inputs["lock"])
-    read_untouched.run(job, readout=BRIEF)
+    read_untouched(job, readout=BRIEF)
     rows = pd.read_parquet(job.out / "readouts.parquet")
     assert list(rows) == SCHEMA.names
     assert rows.digits.notna().equals(rows.kind == "confidence")
     assert rows.groupby("item").target.first().tolist() == [0.3, 0.9, 0.5]
-    model, tokenizer = load_model(lock, job.store), load_tokenizer(lock, job.store)
+    model, tokenizer = load_model(lock, job.store, CPU), load_tokenizer(lock, job.store)
     assert_matches_plain_passes(model, tokenizer, rows, examples.probes(3))
     provenance = read_provenance(job.out / "readouts.parquet")
     assert provenance.pop("versions")["torch"].split("+")[0] == torch.__version__.split("+")[0]
@@ -127,7 +117,7 @@ def test_the_file_holds_the_models_own_probabilities_and_their_provenance(task, 
         "format": 1,
         "model_id": "random/qwen3",
         "revision": lock.revision,
-        "spec": {"step": "read"},
+        "spec": {"step": "test"},
         "spec_hash": "abc",
         "device": "cpu",
         "dtype": "float32",
@@ -136,7 +126,7 @@ def test_the_file_holds_the_models_own_probabilities_and_their_provenance(task, 
 
 def test_one_draw_serves_both_readouts_and_the_control_gets_another(task, inputs):
     job = task("run", **inputs)
-    read_icl.run(job, readout=BRIEF, passages=10, seed=0, independent_draw=True)
+    read_icl(job, readout=BRIEF, passages=10, seed=0, independent_draw=True)
     rows = pd.read_parquet(job.out / "readouts.parquet").query("item == 'person-0'")
     context = rows.prompt.str.removeprefix("<|turn|>user\n").str.split("\n\n").str[0]
     (shared,) = context[rows.kind != "letter-redrawn"].unique()
@@ -151,7 +141,7 @@ def test_a_killed_readout_resumes_and_writes_the_same_bytes(task, inputs, monkey
         "probcoupling.readouts.scorer.CPU_LIMITS", replace(CPU_LIMITS, memory_bytes=1)
     )
     whole, killed = task("whole", **inputs), task("killed", **inputs)
-    read_untouched.run(whole, readout=BRIEF)
+    read_untouched(whole, readout=BRIEF)
     asked, ask = [], Questioner.ask
 
     def ask_until_killed(self, probes, limits):
@@ -162,8 +152,8 @@ def test_a_killed_readout_resumes_and_writes_the_same_bytes(task, inputs, monkey
 
     monkeypatch.setattr(Questioner, "ask", ask_until_killed)
     with pytest.raises(KeyboardInterrupt):
-        read_untouched.run(killed, readout=BRIEF)
-    read_untouched.run(killed, readout=BRIEF)
+        read_untouched(killed, readout=BRIEF)
+    read_untouched(killed, readout=BRIEF)
     assert asked == ["person-0", "person-1", "person-2", "person-2"]
     first, second = (job.out / "readouts.parquet" for job in (whole, killed))
     assert first.read_bytes() == second.read_bytes()
@@ -188,7 +178,7 @@ def save_training(folder, *, adapter, entities=3):
 def test_trained_weights_are_read(task, inputs, tmp_path, adapter):
     model = save_training(tmp_path, adapter=adapter)
     job = task("run", **inputs, training=tmp_path / "training.json")
-    read_trained.run(job, readout=BRIEF)
+    read_trained(job, readout=BRIEF)
     rows = pd.read_parquet(job.out / "readouts.parquet")
     assert_matches_plain_passes(model, examples.tiny("qwen3")[1], rows, examples.probes(3))
     assert rows.realised.equals(rows.target)
@@ -197,14 +187,14 @@ def test_trained_weights_are_read(task, inputs, tmp_path, adapter):
 def test_entities_that_were_not_trained_on_are_not_read_as_trained(task, inputs, tmp_path):
     save_training(tmp_path, adapter=True, entities=2)
     with pytest.raises(InputError, match="person-2"):
-        read_trained.run(task("run", **inputs, training=tmp_path / "training.json"), readout=BRIEF)
+        read_trained(task("run", **inputs, training=tmp_path / "training.json"), readout=BRIEF)
 
 
 def test_an_adapter_is_applied_but_not_merged_in_bfloat16(inputs, tmp_path):
     exact = save_training(tmp_path, adapter=True)
     lock, tokenizer = read_lock(inputs["lock"]), examples.tiny("qwen3")[1]
-    model = read_trained.load_trained(
-        lock, tmp_path / "store", tmp_path / "weights", torch.bfloat16
+    model = load_trained(
+        lock, tmp_path / "store", tmp_path / "weights", Hardware("cpu", "bfloat16")
     )
     assert isinstance(model, PeftModel)
     readout = Readout(wordings=1, unrelated=False, completion=False)

@@ -10,7 +10,7 @@ from probcoupling.synthetic.model import POSITIONS, parameter_count
 from probcoupling.synthetic.optimiser import update_in_turn, update_together
 from probcoupling.synthetic.settings import SIZES, Cell, Run, Schedule
 from probcoupling.synthetic.stack import Stack
-from tests.synthetic.reference import PlainRun, as_gpt2, by_gpt2_name, dropping, new_gpt2
+from testbed.plain_gpt2 import PlainRun, as_gpt2, by_gpt2_name, dropping, new_gpt2
 
 CPU = torch.device("cpu")
 RUNS = [Run(seed=0, rate=1e-3), Run(seed=0, rate=1e-4), Run(seed=1, rate=1e-3)]

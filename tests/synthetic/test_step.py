@@ -10,31 +10,22 @@ import pytest
 import torch
 
 from probcoupling.errors import InputError
-from probcoupling.steps import scratch, scratch_table
-from probcoupling.steps.task import Task
+from probcoupling.steps.scratch import scratch, scratch_table
 from probcoupling.synthetic import training
 from probcoupling.synthetic.settings import Cell, Run, Schedule
 from probcoupling.synthetic.stack import Stack
+from testbed.tasks import make_task
 
 SHORT = Schedule(rates=(1e-3, 1e-4), exposure=4, batch=8, checkpoints=3)
 
 
 def new_task(folder, inputs=None):
-    folder.mkdir(exist_ok=True)
-    return Task(
-        inputs=inputs or {},
-        out=folder,
-        store=folder,
-        checkpoints=folder / "checkpoints",
-        threads=torch.get_num_threads(),
-        spec={"step": "scratch"},
-        spec_hash="abc",
-    )
+    return make_task(folder, inputs, checkpoints=folder / "checkpoints")
 
 
 def train(folder, **changes):
     settings = {"size": "S", "events": 10, "condition": "paired", "seeds": [0, 1]}
-    scratch.run(new_task(folder), **(settings | {"schedule": SHORT} | changes))
+    scratch(new_task(folder), **(settings | {"schedule": SHORT} | changes))
     return folder / "readouts.parquet"
 
 
@@ -141,7 +132,7 @@ def test_from_training_to_tables(tmp_path):
         "cell:S/10/paired": train(tmp_path / "paired", seeds=[0], schedule=schedule),
     }
     for name in ("fig7", "table2"):
-        scratch_table.run(new_task(tmp_path, inputs), name=name)
+        scratch_table(new_task(tmp_path, inputs), name=name)
     assert len(pd.read_csv(tmp_path / "fig7.csv")) == 6 + 2 * 4
     table = pd.read_csv(tmp_path / "table2.csv", index_col=["condition", "readout", "set"])
     assert table.loc[("paired", "internal", "frequency-only"), "ccc_last"] > 0.9
@@ -151,6 +142,6 @@ def test_from_training_to_tables(tmp_path):
 
 @pytest.mark.parametrize("name", ["fig7", "table2"])
 def test_no_cells_give_a_header(name, tmp_path):
-    scratch_table.run(new_task(tmp_path), name=name)
+    scratch_table(new_task(tmp_path), name=name)
     table = pd.read_csv(tmp_path / f"{name}.csv")
     assert table.empty and {"size", "readout", "ccc", "mae_last"} <= set(table)

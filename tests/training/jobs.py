@@ -6,6 +6,7 @@ from dataclasses import asdict
 import pandas as pd
 from safetensors.torch import load_file
 
+from probcoupling.models.hardware import CPU
 from probcoupling.models.loading import Lock
 from probcoupling.models.tiny import tiny_model, tiny_tokenizer
 from probcoupling.training.fine_tune import FineTune, fine_tune
@@ -40,6 +41,7 @@ def write_job(folder, recipe, family="qwen3", **shape):
         seed=0,
         store=folder / "store",
         checkpoints=folder / "checkpoints",
+        hardware=CPU,
     )
 
 

@@ -5,14 +5,6 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from benchmarks.training_peer import (
-    make_trainer,
-    pad,
-    step_losses,
-    trained_weights,
-    trainer_step,
-    with_peft,
-)
 from probcoupling.training import packed_loss
 from probcoupling.training.learner import Learner, learning_rate
 from probcoupling.training.loop import train
@@ -22,7 +14,15 @@ from probcoupling.training.packing import count_targets, padded
 from probcoupling.training.passages import Passages, batches, tokenize
 from probcoupling.training.recipe import Full, Lora
 from probcoupling.training.sharding import Workers
-from tests.training.cases import random_passages, small_model, trainable
+from testbed.small_models import random_passages, small_model, trainable
+from testbed.trainer import (
+    make_trainer,
+    pad,
+    step_losses,
+    trained_weights,
+    trainer_step,
+    with_peft,
+)
 
 BOTH_METHODS = pytest.mark.parametrize("recipe", [Lora(), Full()], ids=["lora", "fft"])
 

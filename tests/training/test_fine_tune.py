@@ -7,7 +7,6 @@ import torch
 from peft import PeftModel
 from transformers import AutoModelForCausalLM
 
-from benchmarks.training_peer import pad
 from probcoupling.errors import InputError
 from probcoupling.models.loading import load_model, load_tokenizer
 from probcoupling.models.tiny import tiny_model
@@ -16,7 +15,8 @@ from probcoupling.training.lora import add_adapters
 from probcoupling.training.passages import read_passages
 from probcoupling.training.recipe import Full, Lora
 from probcoupling.training.sharding import Workers
-from tests.training.cases import random_passages
+from testbed.small_models import random_passages
+from testbed.trainer import pad
 from tests.training.jobs import finish, write_job
 
 OVERFITTING = {"learning_rate": 2e-2, "epochs": 4, "batch": 4}
@@ -32,7 +32,9 @@ def test_saved_weights_are_the_best_epochs_and_load_in_the_usual_way(method, fam
     assert losses[log["best_epoch"] - 1] == min(losses) < losses[-1] - 1e-3
 
     if method is Lora:
-        model = PeftModel.from_pretrained(load_model(job.lock, job.store), tmp_path / "out/weights")
+        model = PeftModel.from_pretrained(
+            load_model(job.lock, job.store, job.hardware), tmp_path / "out/weights"
+        )
         adapters = [name for name, _ in model.named_parameters() if "lora_B" in name]
         assert len(adapters) == 7 * model.config.num_hidden_layers
     else:

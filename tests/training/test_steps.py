@@ -5,9 +5,10 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from probcoupling.readouts.settings import Readout
-from probcoupling.steps import read_trained, read_untouched, train_and_read, train_full, train_lora
-from probcoupling.steps.task import Task
+from probcoupling.steps.read import read_trained, read_untouched, train_and_read
+from probcoupling.steps.train import train_full, train_lora
 from probcoupling.training.recipe import Full, Lora
+from testbed.tasks import make_task
 from tests.readouts.examples import probes
 from tests.training.jobs import write_job
 
@@ -21,29 +22,20 @@ def task(tmp_path):
     probes().to_parquet(tmp_path / "probes.parquet")
 
     def make(name, **more):
-        (tmp_path / name).mkdir(exist_ok=True)
         inputs = {"lock": tmp_path / "lock.json", "probes": tmp_path / "probes.parquet"}
-        return Task(
-            inputs=inputs | {"training_set": job.training_set} | more,
-            out=tmp_path / name,
-            store=job.store,
-            checkpoints=job.checkpoints / name,
-            threads=1,
-            spec={},
-            spec_hash="",
-        )
+        return make_task(tmp_path / name, inputs | {"training_set": job.training_set} | more)
 
     return make
 
 
 def readouts(step, task, **settings):
-    step.run(task, readout=READOUT, **settings)
+    step(task, readout=READOUT, **settings)
     return pd.read_parquet(task.out / "readouts.parquet")
 
 
 def test_training_and_reading_at_once_equals_one_after_the_other(task):
     kept, dropped = task("kept"), task("dropped")
-    train_full.run(kept, recipe=RECIPE, **SETTINGS)
+    train_full(kept, recipe=RECIPE, **SETTINGS)
     expected = readouts(read_trained, task("read", training=kept.out / "training.json"))
     found = readouts(train_and_read, dropped, recipe=RECIPE, **SETTINGS)
     assert_frame_equal(found, expected, check_exact=True)
@@ -60,13 +52,13 @@ def test_training_and_reading_at_once_equals_one_after_the_other(task):
 def test_a_job_that_fails_while_reading_does_not_train_again(task, tmp_path, monkeypatch):
     with pytest.raises(FileNotFoundError):
         readouts(train_and_read, task("run", probes=tmp_path / "gone"), recipe=RECIPE, **SETTINGS)
-    monkeypatch.delattr(train_and_read, "train_into")
+    monkeypatch.delattr("probcoupling.steps.training.fine_tune")
     assert len(readouts(train_and_read, task("run"), recipe=RECIPE, **SETTINGS))
 
 
 def test_an_adapter_moves_the_readouts(task):
     trained = task("lora")
-    train_lora.run(trained, recipe=Lora(learning_rate=1e-2, epochs=2), **SETTINGS)
+    train_lora(trained, recipe=Lora(learning_rate=1e-2, epochs=2), **SETTINGS)
     assert json.loads((trained.out / "training.json").read_text())["method"] == "lora"
     after = readouts(read_trained, task("read", training=trained.out / "training.json"))
     before = readouts(read_untouched, task("untouched"))

@@ -123,7 +123,7 @@ def test_two_sharded_processes_split_their_passes_and_resume(tmp_path, loopback,
     jobs = [(job, tmp_path / "fft"), (lora, tmp_path / "lora")]
     for _, out in jobs:
         out.mkdir()
-    run_sharded(partial(split_interrupt_and_resume, jobs), 2, threads=2)
+    run_sharded(partial(split_interrupt_and_resume, jobs), job.hardware, 2, threads=2)
     assert capfd.readouterr().err.count("Resuming training after step 5.") == 2
     for one, out in jobs:
         assert_close(results(out), finish(one, out.with_suffix(".alone")))

@@ -36,26 +36,40 @@ def package(tmp_path, monkeypatch):
     [
         "import probcoupling.b",
         "from probcoupling import b",
-        "def f():\n from probcoupling.b import g",
+        "from probcoupling.b import g",
     ],
 )
 def test_code_counts_at_any_depth_of_import(package, statement):
-    before = package(steps__a=statement, b="from probcoupling.c import X", c="X = 0", d="Y = 0")
+    before = package(
+        steps__some=f"def a():\n {statement}",
+        b="from probcoupling.c import X",
+        c="X = 0",
+        d="Y = 0",
+    )
     assert package(d="Y = 1", c='"""Words."""\n\nX = (0)  # more words') == before
     for value in ("1", "False", "None", "''", "[]", "0.0"):
         assert package(c=f"X = {value}") != before
 
 
+def test_a_step_counts_what_it_uses_of_its_module_and_not_its_neighbours(package):
+    text = "from probcoupling import b\nfrom probcoupling import c\n"
+    text += "def a(): helper()\ndef helper(): b.X\ndef other(): 1"
+    before = package(steps__some=text, b="X = 0", c="X = 0")
+    assert package(steps__some=text.replace(": 1", ": c.X"), c="X = 1") == before
+    assert package(b="X = 1") != before
+    assert package(steps__some=text.replace("b.X", "-b.X"), b="X = 0") != before
+
+
 def test_a_resource_that_cannot_be_followed_is_refused(package):
     with pytest.raises(InputError, match="string literal"):
-        package(steps__a="resource(f'prompts/{name}')")
+        package(steps__some="def a(): resource(f'prompts/{name}')")
 
 
 def test_a_job_refuses_code_edited_since_it_was_planned(package):
-    package(steps__a="X = 0")
+    package(steps__some="def a(): X = 0")
     order = Job(step="a", output="out", experiment="").order(fingerprint.content_digest)
     require_unedited(order)
-    package(steps__a="X = 1")
+    package(steps__some="def a(): X = 1")
     with pytest.raises(InputError, match="edited after this job was planned"):
         require_unedited(order)
 

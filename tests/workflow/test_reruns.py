@@ -165,6 +165,6 @@ def test_each_target_needs_only_its_own_jobs(fresh):
 
 def test_jobs_get_our_allocator_settings_unless_the_user_has_set_their_own(finished):
     shown = "f\"{os.environ['THP_MEM_ALLOC_ENABLE']} and {os.environ['MALLOC_MMAP_THRESHOLD_']}\""
-    finished.append(f"{PACKAGE}/steps/figure.py", f"import os\nprint({shown})")
+    finished.append(f"{PACKAGE}/figures/catalogue.py", f"import os\nprint({shown})")
     finished.env["THP_MEM_ALLOC_ENABLE"] = "0"
     assert f"0 and {2**25}" in finished.snakemake("fig3")

@@ -11,6 +11,7 @@ from probcoupling.data.questions.items import question_probes
 from probcoupling.data.questions.user_files import questions_from
 from probcoupling.errors import InputError, require
 from probcoupling.figures.tables import read_table
+from probcoupling.models.hardware import Device, Precision, choose_hardware
 from probcoupling.readouts.settings import Readout
 
 __all__ = [
@@ -26,13 +27,21 @@ __all__ = [
 ]
 
 
-def load(model_id: str, *, revision: str = "main", store: str | Path = "store") -> tuple[Any, Any]:
+def load(
+    model_id: str,
+    *,
+    revision: str = "main",
+    store: str | Path = "store",
+    device: Device = "auto",
+    precision: Precision = "auto",
+) -> tuple[Any, Any]:
     """A hub model or a folder, and its tokenizer, loaded and pinned as the pipeline does it."""
     from probcoupling.models.fetching import fetch_model
     from probcoupling.models.loading import load_model, load_tokenizer
 
+    hardware = choose_hardware(device, precision)
     lock = fetch_model(model_id, revision, chat=False, store=Path(store))
-    return load_model(lock, Path(store)), load_tokenizer(lock, Path(store))
+    return load_model(lock, Path(store), hardware), load_tokenizer(lock, Path(store))
 
 
 def score(

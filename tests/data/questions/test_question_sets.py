@@ -11,7 +11,7 @@ from probcoupling.data.questions import records as question_records
 from probcoupling.data.questions.public_sets import original_files
 from probcoupling.data.questions.reduction import reduce_to_two, refers_to_others
 from probcoupling.errors import InputError
-from probcoupling.steps import question_set
+from probcoupling.steps.data import question_set
 from tests.data.questions.running import run_step
 
 REAL = Path(__file__).resolve().parents[4] / "shared" / "benchmarks"

@@ -12,7 +12,7 @@ from probcoupling.data.questions import user_files as reader
 from probcoupling.data.questions.user_files import read_questions
 from probcoupling.errors import InputError
 from probcoupling.shipped import resource
-from probcoupling.steps import user_questions
+from probcoupling.steps.data import user_questions
 from tests.data.questions.running import run_step
 
 HEADER = "question,option_a,option_b,answer\n"

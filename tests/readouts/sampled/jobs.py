@@ -5,7 +5,8 @@ from probcoupling.analysis.settings import Analysis
 from probcoupling.readouts.sampled.settings import Sampling
 from probcoupling.readouts.settings import Readout
 from probcoupling.shipped import resource
-from probcoupling.steps import summary, user_questions
+from probcoupling.steps.data import user_questions
+from probcoupling.steps.results import summary
 from tests.data.questions.running import make_task, run_step
 
 SETTINGS = {
@@ -27,6 +28,6 @@ def example_probes(folder, questions):
 def summarise(folder, readouts, run=ON_QUESTIONS):
     """The items table and the one row of the alignment table that the analysis makes of a run."""
     task = make_task(folder / "summary", {f"readouts:{run.key}": readouts})
-    summary.run(task, runs=[run], analysis=Analysis(bootstrap=100))
+    summary(task, runs=[run], analysis=Analysis(bootstrap=100))
     alignment = pd.read_csv(task.out / "alignment.csv")
     return pd.read_parquet(task.out / "items.parquet"), alignment.iloc[0]

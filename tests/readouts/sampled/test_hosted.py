@@ -17,10 +17,11 @@ from probcoupling.errors import InputError
 from probcoupling.readouts.readout_file import read_provenance
 from probcoupling.readouts.sampled.settings import Sampling
 from probcoupling.readouts.settings import Readout
-from probcoupling.steps import sample_hosted, table
-from tests.data.pipeline import Pipeline, shipped
+from probcoupling.steps.read import sample_hosted
+from probcoupling.steps.results import table
+from testbed.chat_server import serve
+from testbed.data_pipeline import Pipeline, shipped
 from tests.data.questions.running import make_task
-from tests.endpoint.server import serve
 from tests.readouts.sampled.jobs import ON_QUESTIONS, SETTINGS, example_probes, summarise
 
 
@@ -42,7 +43,7 @@ def model(answer, confidence):
 
 def run(out, server, inputs, **settings):
     task = make_task(out, inputs)
-    sample_hosted.run(task, endpoint=server.endpoint(concurrency=4), **SETTINGS | settings)
+    sample_hosted(task, endpoint=server.endpoint(concurrency=4), **SETTINGS | settings)
     return out / "readouts.parquet"
 
 
@@ -63,7 +64,7 @@ def test_values_are_matched_in_both_orders_and_reach_the_tables(tmp_path):
     assert alignment.confidence_rule == "sampled"
 
     task = make_task(tmp_path / "fig2", {f"readouts:{ON_QUESTIONS.key}": file})
-    table.run(task, name="fig2", runs=[ON_QUESTIONS], analysis=Analysis(bootstrap=100))
+    table(task, name="fig2", runs=[ON_QUESTIONS], analysis=Analysis(bootstrap=100))
     cell = pd.read_csv(task.out / "fig2.csv").iloc[0]
     assert cell.ccc_internal_verbalized == pytest.approx(alignment.ccc_internal_verbalized)
 
@@ -72,7 +73,7 @@ def test_unparsed_replies_are_counted_and_not_asked_again(tmp_path):
     answers, confidences = itertools.cycle(["A", "A", "B", "Hm."]), itertools.cycle(["0.6", "High"])
     with serve(model(lambda *_: next(answers), lambda *_: next(confidences))) as server:
         task = make_task(tmp_path / "out", {"probes": example_probes(tmp_path, 1)})
-        sample_hosted.run(task, endpoint=server.endpoint(concurrency=1), **SETTINGS)
+        sample_hosted(task, endpoint=server.endpoint(concurrency=1), **SETTINGS)
     rows = pd.read_parquet(task.out / "readouts.parquet").set_index("kind")
     letters = rows.loc["sampled-letter", ["p_a", "p_b", "samples", "unparsed"]]
     assert letters.to_numpy().tolist() == [[0.5, 0.25, 4, 1]] * 2

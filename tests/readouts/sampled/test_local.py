@@ -13,7 +13,7 @@ from probcoupling.models.tiny import FAMILIES, tiny_model, tiny_tokenizer, write
 from probcoupling.readouts.prompts import confidence_prompt, letter_prompt
 from probcoupling.readouts.sampled import asking, local
 from probcoupling.readouts.sampled.local import LocalSampler
-from probcoupling.steps import sample_local
+from probcoupling.steps.read import sample_local
 from tests.data.questions.running import make_task
 from tests.readouts.sampled.jobs import SETTINGS, example_probes, summarise
 
@@ -79,7 +79,7 @@ def test_a_killed_job_resumes_and_a_babbling_model_gets_no_number(tmp_path, monk
     settings = SETTINGS | {"sampling": replace(SETTINGS["sampling"], tokens=4)}
     monkeypatch.setattr(asking, "ITEMS_AT_ONCE", 2)
     whole = make_task(tmp_path / "whole" / "out", inputs)
-    sample_local.run(whole, **settings)
+    sample_local(whole, **settings)
 
     parts, sample_readouts = [], sample_local.sample_readouts
 
@@ -92,8 +92,8 @@ def test_a_killed_job_resumes_and_a_babbling_model_gets_no_number(tmp_path, monk
     monkeypatch.setattr(sample_local, "sample_readouts", dies_once)
     resumed = make_task(tmp_path / "resumed" / "out", inputs)
     with pytest.raises(KeyboardInterrupt):
-        sample_local.run(resumed, **settings)
-    sample_local.run(resumed, **settings)
+        sample_local(resumed, **settings)
+    sample_local(resumed, **settings)
     assert len(parts) == 3
     file = whole.out / "readouts.parquet"
     assert (resumed.out / "readouts.parquet").read_bytes() == file.read_bytes()

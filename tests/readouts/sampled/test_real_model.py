@@ -11,7 +11,8 @@ from scipy.stats import chi2
 from probcoupling.errors import InputError
 from probcoupling.readouts.sampled.settings import Sampling
 from probcoupling.readouts.settings import Readout
-from probcoupling.steps import fetch, read_untouched, sample_hosted, sample_local
+from probcoupling.steps.read import read_untouched, sample_hosted, sample_local
+from probcoupling.steps.train import fetch
 from tests.data.questions.running import make_task
 from tests.endpoint import real_server
 from tests.readouts.sampled.jobs import SETTINGS, example_probes, summarise
@@ -23,16 +24,16 @@ MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 @pytest.fixture
 def lock(tmp_path):
     task = make_task(tmp_path / "fetch", {})
-    fetch.run(task, model_id=MODEL, revision="main", chat=True)
+    fetch(task, model_id=MODEL, revision="main", chat=True)
     return task.out / "lock.json"
 
 
 def test_letter_frequencies_agree_with_the_internal_readout(tmp_path, lock):
     inputs = {"lock": lock, "probes": example_probes(tmp_path, 6)}
     exact, drawn = make_task(tmp_path / "exact", inputs), make_task(tmp_path / "drawn", inputs)
-    read_untouched.run(exact, readout=Readout(wordings=1))
+    read_untouched(exact, readout=Readout(wordings=1))
     sampling = Sampling(samples=100, confidence_samples=4, tokens=8)
-    sample_local.run(drawn, **SETTINGS | {"sampling": sampling})
+    sample_local(drawn, **SETTINGS | {"sampling": sampling})
 
     logits = pd.read_parquet(exact.out / "readouts.parquet").query("kind == 'letter'")
     sampled = pd.read_parquet(drawn.out / "readouts.parquet").query("kind == 'sampled-letter'")
@@ -74,12 +75,10 @@ def test_a_hosted_run_against_a_real_server(tmp_path, monkeypatch, lock):
     with real_server.serve_real(tmp_path / "server.log") as endpoint:
         as_it_comes = replace(endpoint, extra={}, concurrency=2)
         with pytest.raises(InputError, match="is not sampling"):
-            sample_hosted.run(
-                make_task(tmp_path / "greedy", inputs), endpoint=as_it_comes, **settings
-            )
+            sample_hosted(make_task(tmp_path / "greedy", inputs), endpoint=as_it_comes, **settings)
         extra = {"generation_config": json.dumps({"do_sample": True, "top_k": 0})}
         task = make_task(tmp_path / "out", inputs)
-        sample_hosted.run(task, endpoint=replace(as_it_comes, extra=extra), **settings)
+        sample_hosted(task, endpoint=replace(as_it_comes, extra=extra), **settings)
 
     rows = pd.read_parquet(task.out / "readouts.parquet")
     print(rows.groupby("kind")[["samples", "unparsed"]].sum(), *rows.replies, sep="\n")

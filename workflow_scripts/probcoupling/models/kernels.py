@@ -1,45 +1,125 @@
-"""The large matrix products, which are most of a training step on a CPU."""
+"""The products, norms and soft-caps that training and readouts share."""
 
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from functools import partial
 from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+from probcoupling.models.hardware import cpu_has_bfloat16
 
 ONEDNN = (
     torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
 )
+WIDENED_AT_ONCE = {"cpu": 2**21, "cuda": 2**26}
+"""How many numbers of a matrix exist in float32 at a time. On a CPU they stay in its cache."""
 
 
-def linear(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
-    """`x @ weight.T + bias`, outside autograd.
+def attention_kernels() -> AbstractContextManager:
+    """cuDNN's kernel is left out, because it is compiled anew for every shape."""
+    return sdpa_kernel(
+        [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+    )
 
-    With a few hundred rows, oneDNN's float32 kernels beat the BLAS that torch picks by itself.
+
+def soft_cap(scores: Tensor, cap: float | None) -> Tensor:
+    """Gemma's `cap * tanh(scores / cap)`. It overwrites `scores` unless they need a gradient."""
+    if not cap:
+        return scores
+    if scores.requires_grad:
+        return torch.tanh(scores / cap) * cap
+    return scores.div_(cap).tanh_().mul_(cap)
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`x @ weight.T + bias` in the precision of `x`, outside autograd.
+
+    A weight of 16 bits is widened, a part at a time, if `x` is float32. So are both factors on a
+    CPU without bfloat16 instructions. Those instructions add up in float32 too.
     """
-    if ONEDNN and x.device.type == "cpu" and x.dtype == torch.float32:
+    if x.dtype == weight.dtype and not _lacks_instructions(x):
+        return _product(x, weight, bias)
+    wide, count = x.float(), -(-weight.numel() // WIDENED_AT_ONCE.get(x.device.type, 2**21))
+    with torch.autocast(x.device.type, enabled=False):
+        if weight.is_contiguous():
+            y = torch.cat([_product(wide, part.float()) for part in weight.chunk(count)], -1)
+        else:  # a transposed matrix is cut the way it lies in memory
+            pairs = zip(wide.chunk(count, -1), weight.chunk(count, -1), strict=True)
+            products = (_product(left.contiguous(), right.float()) for left, right in pairs)
+            y = next(products)
+            for product in products:
+                y += product
+    return (y if bias is None else y.add_(bias)).to(x.dtype)
+
+
+def add_product(total: Tensor, left: Tensor, right: Tensor, scale: float = 1) -> Tensor:
+    """`total += scale * left @ right`, in one pass over `total`."""
+    if _lacks_instructions(total):
+        return total.copy_(total.float().addmm_(left.float(), right.float(), alpha=scale))
+    return total.addmm_(left, right, alpha=scale)
+
+
+def product(left: Tensor, right: Tensor) -> Tensor:
+    """`left @ right` in the precision of `left`, outside autograd."""
+    if left.dtype == right.dtype and not _lacks_instructions(left):
+        return left @ right
+    return linear(left, right.T)
+
+
+def _lacks_instructions(x: Tensor) -> bool:
+    return x.is_cpu and x.dtype == torch.bfloat16 and not cpu_has_bfloat16()
+
+
+def _product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    # With a few hundred rows, oneDNN's float32 kernels beat the BLAS that torch picks by itself.
+    if ONEDNN and x.is_cpu and x.dtype == torch.float32:
         return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
     return nn.functional.linear(x, weight, bias)
 
 
-class CpuLinear(nn.Module):
-    """A trained linear layer that uses `linear`."""
-
-    def __init__(self, base: nn.Linear) -> None:
-        super().__init__()
-        self.weight, self.bias = base.weight, base.bias
-
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
-        return _Linear.apply(x.flatten(0, -2), self.weight, self.bias).unflatten(0, x.shape[:-1])
+def linear_layer(layer: nn.Linear, x: Tensor) -> Tensor:
+    """The `forward` of `layer` through `linear`, with gradients."""
+    weight, bias = layer.weight, layer.bias
+    if torch.is_autocast_enabled(x.device.type):
+        dtype = torch.get_autocast_dtype(x.device.type)
+        x, weight, bias = x.to(dtype), weight.to(dtype), None if bias is None else bias.to(dtype)
+    return _Linear.apply(x.reshape(-1, x.shape[-1]), weight, bias).view(*x.shape[:-1], len(weight))
 
 
 class _Linear(torch.autograd.Function):
     @staticmethod
-    def forward(
-        ctx: Any, x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None
-    ) -> torch.Tensor:
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         ctx.save_for_backward(x, weight)
         return linear(x, weight, bias)
 
     @staticmethod
-    def backward(ctx: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-        (x, weight), d_y = ctx.saved_tensors, gradients[0]
-        return linear(d_y, weight.T), d_y.T @ x, d_y.sum(0) if ctx.needs_input_grad[2] else None
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        (x, weight), d_y, needed = ctx.saved_tensors, gradients[0], ctx.needs_input_grad
+        return (
+            linear(d_y, weight.T) if needed[0] else None,
+            product(d_y.T, x) if needed[1] else None,
+            d_y.sum(0) if needed[2] else None,
+        )
+
+
+def _rms_norm(layer: Any, x: Tensor) -> Tensor:
+    """One kernel, where transformers spells the norm out in seven."""
+    weight = layer.weight.to(x.dtype)
+    return torch.rms_norm(x, weight.shape, weight, layer.variance_epsilon)
+
+
+def faster_forwards(
+    model: nn.Module, device: torch.device
+) -> Iterator[tuple[nn.Module, Callable[[Tensor], Tensor]]]:
+    """The layers of `model` that fewer or better kernels can compute, each with its `forward`."""
+    for layer in model.modules():
+        if "forward" in vars(layer):  # replaced already, as by accelerate to move between GPUs
+            continue
+        if type(layer) is nn.Linear and device.type == "cpu":
+            yield layer, partial(linear_layer, layer)
+        # Gemma's norm, which scales by 1 + weight, has no `variance_epsilon`.
+        elif type(layer).__name__.endswith("RMSNorm") and hasattr(layer, "variance_epsilon"):
+            yield layer, partial(_rms_norm, layer)

@@ -6,14 +6,18 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from huggingface_hub import try_to_load_from_cache
 from transformers import (
+    AutoConfig,
     AutoModelForCausalLM,
     AutoTokenizer,
     PreTrainedModel,
     PreTrainedTokenizerBase,
 )
 
-from probcoupling.errors import InputError
+from probcoupling.errors import require
+from probcoupling.models.hardware import Hardware
+from probcoupling.models.widening import matrices_in, narrow_dtype, widen
 
 RANDOM = "random/"
 
@@ -36,32 +40,69 @@ def random_model_folder(store: Path, revision: str) -> Path:
     return store / "models" / f"random-{revision}"
 
 
-def pick_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-
-
-def placement() -> Any:
-    """A `device_map` that spreads a model's layers over all the GPUs that the job was given."""
-    return "balanced" if torch.cuda.device_count() > 1 else pick_device()
-
-
-def pick_dtype() -> torch.dtype:
-    """bfloat16 where a GPU has it natively. A CPU can be a hundred times slower in it."""
-    native = torch.cuda.is_available() and torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.bfloat16 if native else torch.float32
+def model_folder(lock: Lock, store: Path) -> Path:
+    """Where the locked model's files are on this machine."""
+    folder = Path(lock.model_id)
+    if lock.model_id.startswith(RANDOM):
+        folder = random_model_folder(store, lock.revision)
+    elif not folder.is_dir() and not folder.is_absolute():
+        config = try_to_load_from_cache(lock.model_id, "config.json", revision=lock.revision)
+        folder = Path(config).parent if isinstance(config, str) else folder
+    require(
+        folder.is_dir(),
+        f"{lock.model_id} at revision {lock.revision} cannot be read on this machine. Check that "
+        "it sees the same Hugging Face cache (HF_HOME), store and folders as the head node. If "
+        "the files were deleted, fetch the model again.",
+    )
+    return folder
 
 
 def load_tokenizer(lock: Lock, store: Path) -> PreTrainedTokenizerBase:
-    return _load(AutoTokenizer, lock, store)
+    return AutoTokenizer.from_pretrained(model_folder(lock, store), local_files_only=True)
 
 
-def load_model(
-    lock: Lock, store: Path, *, dtype: torch.dtype | None = None, **options: Any
-) -> PreTrainedModel:
-    """The model in evaluation mode, on `pick_device()` unless `options` has a `device_map`."""
-    options = {"device_map": pick_device(), **options}
-    model = _load(AutoModelForCausalLM, lock, store, dtype=dtype or pick_dtype(), **options)
-    return with_soft_caps(model)
+def load_model(lock: Lock, store: Path, hardware: Hardware) -> PreTrainedModel:
+    """The model as it is read, or trained with LoRA: in evaluation mode, over all of the GPUs."""
+    return load_folder(model_folder(lock, store), hardware)
+
+
+def load_folder(folder: Path, hardware: Hardware, *, trained: bool = False) -> PreTrainedModel:
+    """With `trained`, all weights are float32, as they must be to take small updates."""
+    dtype = torch.float32 if trained else hardware.dtype
+    if hardware.gpus > 1:
+        return _from_pretrained(folder, dtype, "balanced")
+    narrow = None if trained or dtype != torch.float32 else narrow_dtype(folder)
+    if narrow is None:
+        return _from_pretrained(folder, dtype, hardware.place())
+    with matrices_in(narrow):
+        model = _from_pretrained(folder, dtype, hardware.place())
+    widen(model)
+    return model
+
+
+def load_trained(lock: Lock, store: Path, weights: Path, hardware: Hardware) -> PreTrainedModel:
+    """The model with the adapter or the full weights that training left in `weights`."""
+    from peft import PeftModel
+
+    require(weights.is_dir(), f"{weights} is missing. Delete the run's folder to train it again.")
+    if not (weights / "adapter_config.json").exists():
+        return load_folder(weights, hardware)
+    base = load_model(lock, store, hardware)
+    # Weights of 16 bits would round most of a small update away, so there the adapter stays apart.
+    mergeable = all(weight.dtype == torch.float32 for weight in base.parameters())
+    adapted = PeftModel.from_pretrained(
+        base,
+        str(weights),
+        autocast_adapter_dtype=hardware.precision == "float32",
+        torch_device="cpu",
+    )
+    return adapted.merge_and_unload() if mergeable else adapted
+
+
+def empty_model(folder: Path) -> PreTrainedModel:
+    """The model's layers without their weights, which takes no memory."""
+    with torch.device("meta"):
+        return AutoModelForCausalLM.from_config(AutoConfig.from_pretrained(folder)).eval()
 
 
 def with_soft_caps(model: PreTrainedModel) -> PreTrainedModel:
@@ -71,16 +112,13 @@ def with_soft_caps(model: PreTrainedModel) -> PreTrainedModel:
     return model
 
 
-def _load(auto_class: Any, lock: Lock, store: Path, **options: Any) -> Any:
-    is_random = lock.model_id.startswith(RANDOM)
-    source = str(random_model_folder(store, lock.revision)) if is_random else lock.model_id
-    try:
-        return auto_class.from_pretrained(
-            source, revision=lock.revision, local_files_only=True, **options
-        )
-    except OSError as error:
-        raise InputError(
-            f"{lock.model_id} at revision {lock.revision} cannot be read on this machine. Check "
-            "that it sees the same Hugging Face cache (HF_HOME), store and folders as the head "
-            f"node; if the files were deleted, fetch the model again. ({error})"
-        ) from error
+def _from_pretrained(folder: Path, dtype: torch.dtype, device_map: Any) -> PreTrainedModel:
+    """The one place where weights are read."""
+    model = AutoModelForCausalLM.from_pretrained(
+        folder,
+        dtype=dtype,
+        device_map=device_map,
+        local_files_only=True,
+        use_kernels=False,  # on a GPU, transformers would download kernels from the hub
+    )
+    return with_soft_caps(model)

@@ -3,8 +3,10 @@
 A probe is a row of `probes.parquet`: one wording of one question about one item.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cache
 from typing import Any
 
@@ -16,6 +18,8 @@ from probcoupling.shipped import resource
 
 LETTERS = ("A", "B")
 ORDERS = (0, 1)
+TEMPLATE_DATE = datetime(2026, 1, 1)
+"""What a chat template that prints today's date prints, so that a prompt is the same every day."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,13 @@ def start_of_text(tokenizer: Any) -> str:
     return tokenizer.bos_token if adds_bos else ""
 
 
+def _with_fixed_date(template: str) -> str:
+    """A macro hides the function through which templates ask for the time."""
+    codes = sorted(set(re.findall(r"%-?[A-Za-z]", template)))
+    filled = "".join(f"|replace({code!r}, {TEMPLATE_DATE.strftime(code)!r})" for code in codes)
+    return "{% macro strftime_now(format) %}{{ format" + filled + " }}{% endmacro %}" + template
+
+
 def render(prompts: Sequence[Prompt], tokenizer: Any, *, chat: bool) -> list[str]:
     """The exact texts, special tokens included: tokenise them with `add_special_tokens=False`."""
     if not chat:
@@ -85,5 +96,6 @@ def render(prompts: Sequence[Prompt], tokenizer: Any, *, chat: bool) -> list[str
         tokenize=False,
         add_generation_prompt=True,
         enable_thinking=False,
+        chat_template=_with_fixed_date(tokenizer.get_chat_template()),
     )
     return [text + prompt.prefill for text, prompt in zip(conversations, prompts, strict=True)]

@@ -11,6 +11,7 @@ import pandas as pd
 from transformers import PreTrainedModel
 
 from probcoupling.errors import require
+from probcoupling.models.widening import precision_of
 from probcoupling.readouts.prompts import select_probes
 from probcoupling.readouts.questioning import Probe, Questioner
 from probcoupling.readouts.readout_file import SCHEMA
@@ -141,4 +142,4 @@ def _bytes_per_token(model: PreTrainedModel) -> int:
     config = model.config
     heads = getattr(config, "num_key_value_heads", None) or config.num_attention_heads
     width = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
-    return 2 * config.num_hidden_layers * heads * width * model.dtype.itemsize
+    return 2 * config.num_hidden_layers * heads * width * precision_of(model).itemsize

@@ -10,6 +10,7 @@ from torch import Tensor
 from transformers import PreTrainedModel
 
 from probcoupling.errors import require
+from probcoupling.models.kernels import product, soft_cap
 from probcoupling.readouts.token_tree import Growth, Ints, TokenTree
 from probcoupling.readouts.tree_attention import Memory, TreeAttention, upload
 from probcoupling.readouts.tree_model import read_nodes
@@ -132,16 +133,13 @@ class Scorer:
         parts = []
         step = self._limits.logit_rows
         for states, tokens in zip(hidden.split(step), own.clamp(min=0).split(step), strict=True):
-            logits = _float32_product(states, weight)
-            if softcap is not None:
-                logits = logits.div_(softcap).tanh_().mul_(softcap)
-            log_p = logits.log_softmax(-1)
+            log_p = soft_cap(_float32_product(states, weight), softcap).log_softmax(-1)
             parts.append(torch.cat([log_p[:, watched], log_p.gather(1, tokens[:, None])], 1))
         return torch.cat(parts).cpu().numpy().astype(np.float64)
 
 
 def _float32_product(states: Tensor, weight: Tensor) -> Tensor:
     """Logits near 20 that were rounded to bfloat16 would be off by up to 6% in probability."""
-    if weight.is_cuda and weight.dtype != torch.float32:
+    if weight.is_cuda and states.dtype != torch.float32:
         return torch.mm(states, weight.T, out_dtype=torch.float32)
-    return states.float() @ weight.float().T
+    return product(states.float(), weight.T)

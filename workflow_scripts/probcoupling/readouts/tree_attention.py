@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
+from probcoupling.models.kernels import soft_cap
 from probcoupling.readouts.token_tree import Growth, Ints
 
 Memory = dict[torch.nn.Module, tuple[Tensor, Tensor]]
@@ -134,5 +135,5 @@ def _attend(
     if softcap is None:
         return scaled_dot_product_attention(q, k, v, mask, scale=scale)
     # No fused kernel caps the scores, as Gemma-2 does.
-    scores = (q @ k.mT).float().mul_(scale / softcap).tanh_().mul_(softcap).add_(mask)
+    scores = soft_cap((q @ k.mT).float().mul_(scale), softcap).add_(mask)
     return scores.softmax(-1).to(v.dtype) @ v

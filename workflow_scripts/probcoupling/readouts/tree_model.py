@@ -1,17 +1,16 @@
 """Run a transformers model, with its own layers, over the nodes of a token tree."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import AttentionInterface, PreTrainedModel
 
 from probcoupling.errors import require
-from probcoupling.models.kernels import linear
+from probcoupling.models.kernels import attention_kernels, faster_forwards
 from probcoupling.readouts.tree_attention import TreeAttention
 
 ARCHITECTURES = (
@@ -32,8 +31,6 @@ ARCHITECTURES = (
 wrong: in a tree, tokens may meet in attention only, and be placed by `position_ids` only."""
 
 _IMPLEMENTATION = "token_tree"
-# cuDNN's kernel is left out because it is compiled anew for every shape.
-_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 _pass: ContextVar[tuple[TreeAttention, Tensor]] = ContextVar("pass")
 
 
@@ -75,7 +72,7 @@ def tree_mode(model: PreTrainedModel) -> Iterator[None]:
     """Inside this block `model` serves `read_nodes` only. Afterwards it is as it was."""
     modules = dict(model.named_modules())
     with ExitStack() as undo:
-        undo.enter_context(sdpa_kernel(_KERNELS))
+        undo.enter_context(attention_kernels())
         undo.callback(model.train, model.training)
         model.eval()
         config = model.config
@@ -84,10 +81,9 @@ def tree_mode(model: PreTrainedModel) -> Iterator[None]:
         last_mlp = [module for name, module in modules.items() if name.endswith(".mlp")][-1]
         undo.enter_context(last_mlp.register_forward_pre_hook(_take_read_nodes))
         undo.enter_context(last_mlp.register_forward_hook(_put_read_nodes))
-        for module in modules.values():
-            if forward := _faster_forward(module):
-                module.forward = forward
-                undo.callback(delattr, module, "forward")
+        for layer, forward in faster_forwards(model, model.device):
+            layer.forward = forward
+            undo.callback(delattr, layer, "forward")
         yield
 
 
@@ -115,16 +111,3 @@ def _put_read_nodes(_: torch.nn.Module, _inputs: tuple[Tensor], output: Tensor) 
     attention, read = _pass.get()
     everywhere = output.new_zeros(1, len(attention), output.shape[-1])
     return everywhere.index_copy_(1, read.to(output.device), output)
-
-
-def _faster_forward(module: Any) -> Callable[[Tensor], Tensor] | None:
-    """The same function in fewer or better kernels, for the modules that have one."""
-    if "forward" in vars(module):  # accelerate's, which moves the input between GPUs
-        return None
-    if type(module) is torch.nn.Linear and module.weight.is_cpu:
-        return lambda x: linear(x, module.weight, module.bias)
-    # Gemma's norm, which scales by 1 + weight, has no `variance_epsilon`.
-    if type(module).__name__.endswith("RMSNorm") and hasattr(module, "variance_epsilon"):
-        weight = module.weight
-        return lambda x: torch.rms_norm(x, weight.shape, weight, module.variance_epsilon)
-    return None

@@ -20,6 +20,7 @@ from probcoupling.experiments.grids import (
     Several,
     Wordings,
 )
+from probcoupling.models.hardware import Device, Precision
 from probcoupling.readouts.sampled.settings import Sampling
 from probcoupling.training.recipe import Full, Lora
 
@@ -85,6 +86,8 @@ class Site(Section):
 
     study: str = "quick"
     store: str = Field(default="store", min_length=1)
+    device: Device = "auto"
+    precision: Precision = "auto"
     cluster: Cluster = Cluster()
     registry: dict[Slug, Model] = {}
     endpoint: Endpoint = Endpoint()

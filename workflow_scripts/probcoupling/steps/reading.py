@@ -28,7 +28,7 @@ def read_and_write(
 ) -> None:
     """Read the task's probes into `readouts.parquet`. Chunks outlive a kill, in the checkpoints."""
     torch.set_num_threads(task.threads)
-    dtype = str(model.dtype).removeprefix("torch.")
+    dtype = task.hardware.precision
     reader = Reader(model, tokenizer, chat=lock.chat, readout=readout)
     chunks = reader.chunks(pd.read_parquet(task.inputs["probes"]), shown)
     # A job may resume on another kind of machine, where chunks and rounding differ.

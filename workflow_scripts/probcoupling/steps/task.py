@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from probcoupling.models.hardware import Hardware
+
 
 @dataclass(frozen=True, kw_only=True)
 class Task:
@@ -17,6 +19,7 @@ class Task:
     checkpoints: Path
     """Survives a failure and goes on success. Only this spec with these inputs ever sees it."""
     threads: int
+    hardware: Hardware
     spec: Mapping[str, Any]
     """The job's settings and the hashes of its code and resources."""
     spec_hash: str

@@ -17,5 +17,6 @@ def train_into(out: Path, task: Task, recipe: Recipe, entities: int, seed: int) 
         seed=seed,
         store=task.store,
         checkpoints=task.checkpoints,
+        hardware=task.hardware,
     )
     fine_tune(job, out, task.threads)

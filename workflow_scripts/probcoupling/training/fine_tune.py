@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -11,7 +11,8 @@ from safetensors.torch import save_file
 from transformers import PreTrainedModel
 
 from probcoupling.errors import require
-from probcoupling.models.loading import Lock, load_model, load_tokenizer
+from probcoupling.models.hardware import Hardware
+from probcoupling.models.loading import Lock, empty_model, load_folder, load_tokenizer, model_folder
 from probcoupling.training.learner import Learner
 from probcoupling.training.loop import train
 from probcoupling.training.lora import add_adapters, save_adapters
@@ -31,25 +32,33 @@ class FineTune:
     seed: int
     store: Path
     checkpoints: Path
+    hardware: Hardware
 
 
 def fine_tune(job: FineTune, out: Path, threads: int, processes: int | None = None) -> None:
     """Write `weights/` and `training.json` to `out`. By default, a process per visible GPU."""
     passages = read_passages(job.training_set, job.entities, load_tokenizer(job.lock, job.store))
-    processes = processes or torch.cuda.device_count()
+    processes = processes or job.hardware.gpus
     if processes > 1:
-        run_sharded(partial(_work, job, passages, out), processes, threads)
+        run_sharded(partial(_work, job, passages, out), job.hardware, processes, threads)
     else:
         torch.set_num_threads(threads)
-        _work(job, passages, out, Workers())
+        _work(job, passages, out, Workers(hardware=job.hardware))
+
+
+def _trainable_model(job: FineTune, workers: Workers) -> PreTrainedModel:
+    """Of several workers only the first reads the weights, into the host's memory."""
+    folder, lora = model_folder(job.lock, job.store), isinstance(job.recipe, Lora)
+    hardware = replace(job.hardware, device="cpu") if workers.sharded else job.hardware
+    model = empty_model(folder) if workers.rank else load_folder(folder, hardware, trained=not lora)
+    model.requires_grad_(True)
+    if isinstance(job.recipe, Lora):
+        add_adapters(model, job.recipe, job.seed)
+    return model
 
 
 def _work(job: FineTune, passages: Passages, out: Path, workers: Workers) -> None:
-    if isinstance(job.recipe, Lora):
-        model = load_model(job.lock, job.store)
-        add_adapters(model, job.recipe, job.seed)
-    else:
-        model = load_model(job.lock, job.store, dtype=torch.float32).requires_grad_(True)
+    model = _trainable_model(job, workers)
     longest = max(map(len, [*passages.train, *passages.validation]))
     context = model.config.max_position_embeddings
     require(
@@ -71,6 +80,7 @@ def _work(job: FineTune, passages: Passages, out: Path, workers: Workers) -> Non
             "recipe": asdict(job.recipe),
             "entities": job.entities,
             "seed": job.seed,
+            **asdict(job.hardware),
             "passages": len(passages.train),
             "tokens": count_targets(passages.train),
             "validation_passages": len(passages.validation),

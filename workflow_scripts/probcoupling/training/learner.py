@@ -33,13 +33,13 @@ class Learner:
     def __init__(
         self, model: PreTrainedModel, recipe: Recipe, workers: Workers, *, graphs: bool = True
     ) -> None:
-        self.recipe, self.workers, self.device = recipe, workers, model.device
-        self.model = workers.shard(PackedModel(model))
+        self.recipe, self.workers, self.device = recipe, workers, workers.device
+        self.model = workers.shard(PackedModel(model, workers.hardware))
         self.weights = {name: p for name, p in model.named_parameters() if p.requires_grad}
         graphs = graphs and self.device.type == "cuda" and not workers.sharded
         self.optimizer = _adamw(list(self.weights.values()), recipe, self.device, graphs)
         trained = sum(local_part(weight).numel() for weight in self.weights.values())
-        self.limit = min(workers.gather(tokens_per_pass(model.config, self.device, trained)))
+        self.limit = min(workers.gather(tokens_per_pass(model.config, workers, trained)))
         self.graphed = GraphedStep(self._update, self.device) if graphs else None
 
     def update(self, batch: Sequence[Passage], rate: float) -> torch.Tensor:

@@ -10,7 +10,7 @@ from safetensors.torch import save_file
 from torch import nn
 from transformers import PreTrainedModel
 
-from probcoupling.models.kernels import linear
+from probcoupling.models.kernels import add_product, linear, product
 from probcoupling.streams import stream
 from probcoupling.training.recipe import Lora
 
@@ -54,16 +54,16 @@ class _LoraProduct(torch.autograd.Function):
         low = linear(x, a)
         ctx.save_for_backward(x, weight, a, b, low)
         ctx.scale = scale
-        return linear(x, weight, bias).addmm_(low, b.T, alpha=scale)
+        return add_product(linear(x, weight, bias), low, b.T, scale)
 
     @staticmethod
     def backward(ctx: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
         x, weight, a, b, low = ctx.saved_tensors
         d_y = gradients[0]
-        d_low = torch.empty_like(low).addmm_(d_y, b, beta=0, alpha=ctx.scale)
-        d_b = torch.empty_like(b).addmm_(d_y.T, low, beta=0, alpha=ctx.scale)
-        d_x = linear(d_y, weight.T).addmm_(d_low, a) if ctx.needs_input_grad[0] else None
-        return d_x, None, None, d_low.T @ x, d_b, None
+        d_low = product(d_y, b).mul_(ctx.scale)
+        d_b = product(d_y.T, low).mul_(ctx.scale)
+        d_x = add_product(linear(d_y, weight.T), d_low, a) if ctx.needs_input_grad[0] else None
+        return d_x, None, None, product(d_low.T, x), d_b, None
 
 
 def add_adapters(model: PreTrainedModel, recipe: Lora, seed: int) -> None:

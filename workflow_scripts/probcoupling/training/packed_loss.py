@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from probcoupling.models.kernels import linear
+from probcoupling.models.kernels import linear, product, soft_cap
 from probcoupling.training.packing import NO_TARGET, Pack
 
 LOGITS_AT_ONCE = 2**27
@@ -26,24 +26,23 @@ class _CrossEntropy(torch.autograd.Function):
     def forward(
         ctx: Any, hidden: torch.Tensor, head: torch.Tensor, pack: Pack, softcap: float | None
     ) -> torch.Tensor:
-        vocabulary = len(head)
+        hidden, head, vocabulary = hidden.detach(), head.detach(), len(head)
         sources, targets = pack.grid.flatten(), pack.targets.flatten()
         weights = (targets != NO_TARGET) / pack.total
         targets = targets.clamp(min=0)
         if torch.is_autocast_enabled(head.device.type):
-            head = head.to(torch.get_autocast_dtype(head.device.type))
+            dtype = torch.get_autocast_dtype(head.device.type)
+            hidden, head = hidden.to(dtype), head.to(dtype)
         loss = weights.new_zeros(())
         d_hidden, d_head = [], None
-        chunks = hidden.to(head.dtype).chunk(-(-len(hidden) * vocabulary // LOGITS_AT_ONCE))
+        chunks = hidden.chunk(-(-len(hidden) * vocabulary // LOGITS_AT_ONCE))
         for states in chunks:
             rows = sources.clamp(0, len(states) - 1)
             weight = weights * (rows == sources)
             sources = sources - len(states)
             picks = rows * vocabulary + targets
 
-            logits = linear(states, head).float()
-            if softcap:
-                logits = logits.div_(softcap).tanh_().mul_(softcap)
+            logits = soft_cap(linear(states, head).float(), softcap)
             log_p = torch.log_softmax(logits, -1, out=None if softcap else logits)
             loss -= (log_p.view(-1)[picks] * weight).sum()
             if not any(ctx.needs_input_grad):
@@ -55,10 +54,10 @@ class _CrossEntropy(torch.autograd.Function):
             d_logits.view(-1).index_add_(0, picks, -weight)
             if softcap:
                 d_logits *= logits.div_(softcap).square_().neg_().add_(1)
-            d_logits = d_logits.to(head.dtype)
-            d_hidden.append(d_logits @ head)
+            d_logits = d_logits.to(states.dtype)
+            d_hidden.append(product(d_logits, head))
             if ctx.needs_input_grad[1]:
-                part = (d_logits.T @ states).float()
+                part = product(d_logits.T, states).float()
                 d_head = part if d_head is None else d_head.add_(part)
         ctx.gradients = (torch.cat(d_hidden) if d_hidden else None, d_head)
         return loss

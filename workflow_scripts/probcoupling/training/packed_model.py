@@ -5,28 +5,24 @@ from typing import Any
 import torch
 from torch import nn
 from torch.nn import functional
-from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import AttentionInterface, PreTrainedModel
 
 from probcoupling.errors import require
-from probcoupling.models.kernels import CpuLinear
-from probcoupling.models.loading import pick_dtype
+from probcoupling.models.hardware import Hardware
+from probcoupling.models.kernels import attention_kernels, faster_forwards, soft_cap
 from probcoupling.training.packed_loss import packed_loss
 from probcoupling.training.packing import Pack
 
-ARCHITECTURES = ("gemma2", "llama", "mistral", "olmo2", "qwen2", "qwen3")
+ARCHITECTURES = ("gemma2", "llama", "mistral", "olmo2", "qwen2", "qwen3", "smollm3")
 """Those held to the Trainer by a test. Others may mix tokens outside attention, or scale logits."""
-
-# cuDNN is left out because it builds a new plan for each shape.
-KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 class PackedModel(nn.Module):
     """Takes over `model`: its attention from now on needs a pack. Its weights keep their names."""
 
-    def __init__(self, model: PreTrainedModel) -> None:
+    def __init__(self, model: PreTrainedModel, hardware: Hardware) -> None:
         super().__init__()
-        self.config, self.precision = model.config, pick_dtype()
+        self.config, self.precision = model.config, hardware.dtype
         require(
             self.config.model_type in ARCHITECTURES,
             f"cannot fine-tune a model of type {self.config.model_type}; "
@@ -34,24 +30,21 @@ class PackedModel(nn.Module):
         )
         AttentionInterface.register("passages", _attend_within_passages)
         model.set_attn_implementation("passages")
-        for name, module in list(model.base_model.named_modules(prefix=model.base_model_prefix)):
-            if hasattr(module, "variance_epsilon"):
-                model.set_submodule(name, _FusedNorm(module.weight, module.variance_epsilon))
-            elif isinstance(module, nn.Linear) and model.device.type == "cpu":
-                model.set_submodule(name, CpuLinear(module))
+        for layer, forward in faster_forwards(model.base_model, hardware.place()):
+            layer.forward = forward
         self.body, self.head = model.base_model, model.get_output_embeddings()
         embedding = model.get_input_embeddings()
-        if model.device.type == "cpu" and embedding.weight is self.head.weight:
+        if hardware.device == "cpu" and embedding.weight is self.head.weight:
             embedding.sparse = True  # its few rows join the head's gradient, not a table of zeros
         self.eval()  # no dropout, so a run depends on its seed through the batches alone
 
     def forward(self, pack: Pack) -> torch.Tensor:
         device = pack.tokens.device.type
-        # Float32 weights on a GPU are master weights: the products run in bfloat16.
-        mixed = device == "cuda" and self.head.weight.dtype != self.precision
+        # In bfloat16, float32 weights are master weights, which are rounded for each product.
+        mixed = self.precision == torch.bfloat16 and self.head.weight.dtype == torch.float32
         with (
             torch.autocast(device, torch.bfloat16, enabled=mixed, cache_enabled=False),
-            sdpa_kernel(KERNELS),
+            attention_kernels(),
         ):
             hidden = self.body(
                 input_ids=pack.tokens[None],
@@ -61,18 +54,6 @@ class PackedModel(nn.Module):
             ).last_hidden_state[0]
             softcap = getattr(self.config, "final_logit_softcapping", None)
             return packed_loss(hidden, self.head.weight, pack, softcap)
-
-
-class _FusedNorm(nn.Module):
-    """RMSNorm as one kernel, where transformers spells it out in seven."""
-
-    def __init__(self, weight: nn.Parameter, epsilon: float) -> None:
-        super().__init__()
-        self.weight, self.epsilon = weight, epsilon
-
-    def forward(self, states: torch.Tensor) -> torch.Tensor:
-        weight = self.weight.to(states.dtype)
-        return functional.rms_norm(states, weight.shape, weight, self.epsilon)
 
 
 def _attend_within_passages(
@@ -118,9 +99,7 @@ def _spelled_out_attention(
     """Gemma-2 caps its scores, which the fused kernels cannot."""
     width = query.shape[2]
     groups = query.unflatten(1, (key.shape[1], -1))
-    scores = (groups @ key.unsqueeze(2).mT).float() * scaling
-    if softcap:
-        scores = torch.tanh(scores / softcap) * softcap
+    scores = soft_cap((groups @ key.unsqueeze(2).mT).float() * scaling, softcap)
     seen = scores.new_ones(width, width, dtype=torch.bool).tril().triu(1 - window)
     shares = scores.masked_fill(~seen, -torch.inf).softmax(-1).to(value.dtype)
     return (shares @ value.unsqueeze(2)).flatten(1, 2)

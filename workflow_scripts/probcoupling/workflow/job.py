@@ -16,7 +16,7 @@ from probcoupling.workflow.store.order import Order
 @dataclass(frozen=True, kw_only=True)
 class Job:
     step: str
-    """A module in `probcoupling.steps`."""
+    """A function in `probcoupling.steps`."""
     output: str
     """The first output of its rule."""
     settings: Mapping[str, Any] = field(default_factory=dict)

@@ -57,8 +57,16 @@ def local_request(cost: Cost, machine: Machine) -> Request:
     return Request(threads=threads, gpus=gpus, mem_mb=int(1024 * min(memory, machine.memory_gb)))
 
 
-def cluster_request(cost: Cost, cluster: Cluster, attempt: int) -> Request:
+def cluster_request(cost: Cost, cluster: Cluster, attempt: int, device: str = "auto") -> Request:
     """Three times the estimated time, doubled on each retry, which also adds half the memory."""
+    if device == "cpu" and cost.gpu_memory_gb:
+        return Request(
+            threads=GPU_JOB_THREADS,
+            mem_mb=int(1024 * cost.cpu_memory_gb),
+            minutes=int(60 * cluster.max_hours),
+            partition=cluster.cpu_partition,
+            account=cluster.account,
+        )
     gpus = min(gpus_needed(cost, cluster.gpu_memory_gb), cluster.gpus_per_node)
     minutes = (15 + 3 * cluster.slowdown * cost.seconds / 60) * 2 ** (attempt - 1)
     return Request(

@@ -46,7 +46,7 @@ RUN_FIGURES = {
 FIGURES = (*RUN_FIGURES, "fig7", "sensitivity")
 SUMMARY_TABLES = ("alignment", "findings", "sensitivity")
 
-NOT_REPORTED = {*Site.model_fields, "frozen_corpus", "keep_runs"}
+NOT_REPORTED = {*Site.model_fields, "frozen_corpus", "keep_runs"} - {"precision"}
 """Settings that say where things are, not what was computed."""
 
 

@@ -143,7 +143,9 @@ class Head(Wiring):
             self.requests[output, attempt] = (
                 local_request(cost, self.machine)
                 if self.machine
-                else cluster_request(cost, self.study.settings.cluster, attempt)
+                else cluster_request(
+                    cost, self.study.settings.cluster, attempt, self.study.settings.device
+                )
             )
         return self.requests[output, attempt]
 

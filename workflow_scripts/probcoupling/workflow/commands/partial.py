@@ -5,6 +5,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from probcoupling.models.hardware import CPU
 from probcoupling.workflow.layout import Layout
 from probcoupling.workflow.result_jobs import result_jobs
 from probcoupling.workflow.store.entries import Store
@@ -27,7 +28,14 @@ def run(study: Study) -> None:
     )
     for job in tqdm(list(jobs), desc="partial results"):
         with store.draft() as out:
-            compute(study.order(job), out=out, store=store, checkpoints=out, threads=1)
+            compute(
+                study.order(job),
+                out=out,
+                store=store,
+                checkpoints=out,
+                threads=1,
+                hardware=CPU,
+            )
             publish(out, Path(job.output).parent)
     finished = sum(status[study.layout.run(planned.run.key)] == DONE for planned in study.runs)
     print(f"{finished} of {len(study.runs)} runs are finished. See {into.report}")

@@ -49,7 +49,7 @@ class Module:
     resources: frozenset[str]
 
 
-def _source(module: str) -> Path | None:
+def module_file(module: str) -> Path | None:
     path = PACKAGE.joinpath(*module.split(".")[1:])
     return next((p for p in (path / "__init__.py", path.with_suffix(".py")) if p.is_file()), None)
 
@@ -69,8 +69,16 @@ def _tree(node: object) -> Any:
 
 
 @cache
+def _parsed(path: Path) -> ast.Module:
+    return ast.parse(path.read_bytes(), path)
+
+
+@cache
 def _module(path: Path) -> Module:
-    tree = ast.parse(path.read_bytes(), path)
+    return _describe(_parsed(path), path)
+
+
+def _describe(tree: ast.Module, path: Path) -> Module:
     imports, resources = set(), set()
     for node in ast.walk(tree):
         match node:
@@ -92,14 +100,44 @@ def _module(path: Path) -> Module:
     return Module(digest(_tree(tree)), frozenset(ours | packages), frozenset(resources))
 
 
+def _names_defined(node: ast.stmt) -> set[str]:
+    match node:
+        case ast.FunctionDef(name=name) | ast.ClassDef(name=name):
+            return {name}
+        case ast.Import(names=names) | ast.ImportFrom(names=names):
+            return {(alias.asname or alias.name).split(".")[0] for alias in names}
+    return set()
+
+
+def step_file(step: str) -> Path:
+    """The module in `steps/` that defines the function `step`."""
+    return next(
+        path
+        for path in sorted((PACKAGE / "steps").glob("[!_]*.py"))
+        if any(isinstance(n, ast.FunctionDef) and n.name == step for n in _parsed(path).body)
+    )
+
+
+def step_code(step: str) -> Module:
+    """A step's function and what it uses of its module, without the steps beside it."""
+    path = step_file(step)
+    body, used = _parsed(path).body, {step}
+    while True:
+        kept = [node for node in body if _names_defined(node) & used or not _names_defined(node)]
+        names = {name.id for node in kept for name in ast.walk(node) if isinstance(name, ast.Name)}
+        if names <= used:
+            return _describe(ast.Module(kept, []), path)
+        used |= names
+
+
 @cache
 def step_fingerprint(step: str) -> dict[str, Any]:
     """Hashes of the package modules that a step imports, at any depth, and of their resources."""
-    modules: dict[str, Module] = {}
-    pending = [f"{PACKAGE.name}.steps.{step}"]
+    modules = {step: step_code(step)}
+    pending = list(modules[step].imports)
     while pending:
         name = pending.pop()
-        if name not in modules and (path := _source(name)):
+        if name not in modules and (path := module_file(name)):
             modules[name] = _module(path)
             pending += modules[name].imports
     resources = sorted({name for module in modules.values() for name in module.resources})
@@ -111,5 +149,6 @@ def step_fingerprint(step: str) -> dict[str, Any]:
 
 def forget() -> None:
     """Read the code and resources afresh from now on."""
+    _parsed.cache_clear()
     _module.cache_clear()
     step_fingerprint.cache_clear()

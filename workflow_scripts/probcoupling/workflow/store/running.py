@@ -6,11 +6,12 @@ A step's module is imported only on a miss, so a hit never loads torch.
 import gc
 import importlib
 import shutil
+from collections.abc import Callable
 from pathlib import Path
-from types import ModuleType
 
 from probcoupling.atomic import link, replacing
 from probcoupling.errors import require
+from probcoupling.models.hardware import Hardware, choose_hardware
 from probcoupling.steps.task import Task
 from probcoupling.workflow.gpus import claim_gpus
 from probcoupling.workflow.launch import current_launch
@@ -33,17 +34,22 @@ def require_unedited(order: Order) -> None:
         require(content == order.spec["files"][role], f"{path} {EDITED}")
 
 
-def import_step(name: str) -> ModuleType:
+def import_step(name: str) -> Callable[..., None]:
     """What libraries build on import lasts until exit, so the collector need never search it."""
     gc.disable()
     try:
-        return importlib.import_module(f"probcoupling.steps.{name}")
+        for module in filter(fingerprint.module_file, sorted(fingerprint.step_code(name).imports)):
+            importlib.import_module(module)
+        steps = importlib.import_module(f"probcoupling.steps.{fingerprint.step_file(name).stem}")
+        return getattr(steps, name)
     finally:
         gc.freeze()
         gc.enable()
 
 
-def compute(order: Order, *, out: Path, store: Store, checkpoints: Path, threads: int) -> None:
+def compute(
+    order: Order, *, out: Path, store: Store, checkpoints: Path, threads: int, hardware: Hardware
+) -> None:
     from pydantic import ConfigDict, validate_call
 
     require_unedited(order)
@@ -55,10 +61,11 @@ def compute(order: Order, *, out: Path, store: Store, checkpoints: Path, threads
         store=store.root,
         checkpoints=checkpoints,
         threads=threads,
+        hardware=hardware,
         spec=order.spec,
         spec_hash=order.spec_hash,
     )
-    run = validate_call(config=ConfigDict(arbitrary_types_allowed=True))(step.run)
+    run = validate_call(config=ConfigDict(arbitrary_types_allowed=True))(step)
     run(task, **order.spec["settings"])
 
 
@@ -86,8 +93,17 @@ def run_job(spec_file: Path, threads: int) -> None:
                 store.alias(key, found)
         else:
             print(f"Computing {order.spec['step']}: {order.output}", flush=True)
-            with claim_gpus(launch.local_gpus, launch.requests[order.output]["gpus"]):
-                compute(order, out=draft, store=store, checkpoints=checkpoints, threads=threads)
+            gpus = launch.requests[order.output]["gpus"]
+            with claim_gpus(launch.local_gpus, gpus):
+                hardware = choose_hardware("cuda" if gpus else "cpu", launch.settings["precision"])
+                compute(
+                    order,
+                    out=draft,
+                    store=store,
+                    checkpoints=checkpoints,
+                    threads=threads,
+                    hardware=hardware,
+                )
             require(order.inputs_digest() == inputs, f"An input of {order.output} {EDITED}")
             if key:
                 store.add(key, draft)

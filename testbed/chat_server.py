@@ -7,7 +7,7 @@ import time
 from contextlib import contextmanager
 
 from probcoupling.endpoint.settings import Endpoint
-from tests.endpoint.loopback import listen
+from testbed.loopback import listen
 
 MODEL = "stand-in"
 KEY_VARIABLE = "PROBCOUPLING_TEST_KEY"

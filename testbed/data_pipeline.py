@@ -7,8 +7,8 @@ import pandas as pd
 from probcoupling.data.entities.name_check import NameCheck
 from probcoupling.data.passages.sources import corpora_of
 from probcoupling.shipped import resource
-from probcoupling.steps import entities, template_biographies, template_passages, training_set
-from probcoupling.steps.task import Task
+from probcoupling.steps.data import entities, template_biographies, template_passages, training_set
+from testbed.tasks import make_task
 
 
 def shipped(dataset):
@@ -42,8 +42,5 @@ class Pipeline:
     def _run(self, step, name, **settings):
         out = self.folder / name
         if not out.exists():
-            out.mkdir(parents=True)
-            places = {"store": self.folder / "store", "checkpoints": self.folder / "checkpoints"}
-            task = Task(inputs=self.inputs, out=out, threads=1, spec={}, spec_hash="", **places)
-            step.run(task, **settings)
+            step(make_task(out, self.inputs, store=self.folder / "store"), **settings)
         return out

@@ -1,0 +1,1 @@
+"""What tests and benchmarks share: independent references, simulations and stand-in servers."""
