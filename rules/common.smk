@@ -14,7 +14,7 @@ if CODE.is_dir():
 
 from probcoupling.workflow.data_jobs import ENTITY_FILES, PASSAGE_FILES, QUESTION_FILES
 from probcoupling.workflow.result_jobs import FIGURES, RUN_FIGURES, SUMMARY_TABLES
-from probcoupling.settings.study import SLUG
+from probcoupling.settings.base import SLUG
 from probcoupling.workflow.wiring import any_of, wire
 
 JOBS = wire(workflow, config)

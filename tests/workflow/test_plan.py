@@ -9,8 +9,8 @@ import pytest
 from probcoupling.readouts.prompts import select_probes
 from probcoupling.readouts.sampled.readouts import sample_readouts
 from probcoupling.readouts.sampled.samples import Sample
+from probcoupling.settings.cluster import Cluster
 from probcoupling.settings.loading import load_settings
-from probcoupling.settings.study import Cluster
 from probcoupling.workflow.cost import Cost
 from probcoupling.workflow.machines import Machine, cluster_request, local_request
 from probcoupling.workflow.result_jobs import scale_note
@@ -28,10 +28,10 @@ def paper():
 
 
 def test_the_papers_grid(paper):
-    datasets, seeds, models, large = 2, 3, 21, 3  # no full fine-tuning at 14B and 32B
+    datasets, seeds, models, large = 2, 1, 21, 3  # no full fine-tuning at 14B and 32B
     main = datasets * seeds * 4
     mixed = datasets * seeds * 6  # pi = 0 is frequency-detailed
-    framed = datasets * seeds * 5 * 5
+    framed = datasets * 3 * 5 * 5  # the only place where the paper names seeds (section E.5)
     steps = Counter(job.step for job in paper.jobs.values())
     assert steps["train_lora"] == steps["read_trained"] == main * models + mixed * 8 + framed
     assert steps["read_icl"] == main * models + mixed * 8

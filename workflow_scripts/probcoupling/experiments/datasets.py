@@ -10,8 +10,9 @@ from probcoupling.data.entities.definition import check_capacity, load_definitio
 from probcoupling.data.passages.sources import FRAMINGS, corpora_of
 from probcoupling.data.questions.public_sets import original_files
 from probcoupling.errors import require
+from probcoupling.settings.base import SLUG
 from probcoupling.settings.loading import suggest
-from probcoupling.settings.study import SLUG, Settings
+from probcoupling.settings.study import Settings
 from probcoupling.shipped import workflow_root
 
 BUILT_IN = workflow_root() / "resources" / "datasets"

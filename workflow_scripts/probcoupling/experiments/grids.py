@@ -1,41 +1,19 @@
 """The settings that say which runs each experiment needs."""
 
-from typing import Annotated, Any, Literal, TypeVar
+# ruff: noqa: RUF012  (pydantic copies mutable defaults)
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from typing import Annotated, Literal
+
+from pydantic import Field, model_validator
 
 from probcoupling.data.passages.sources import FRAMINGS, MAIN
-from probcoupling.errors import require
+from probcoupling.settings.base import Entities, Section, Seed, Several, Wordings
 from probcoupling.synthetic.settings import SIZES, Schedule
 
-T = TypeVar("T")
-
-
-def _listed(value: Any) -> Any:
-    return [] if value is None else value if isinstance(value, list | tuple) else [value]
-
-
-def _distinct(values: list[T]) -> list[T]:
-    for value in values:
-        require(values.count(value) == 1, f"{value} is listed twice")
-    return values
-
-
-Several = Annotated[list[T], BeforeValidator(_listed), AfterValidator(_distinct)]
-"""A list without repeats, for which one bare value may stand."""
-Seed = Annotated[int, Field(ge=0, lt=2**31)]
-Entities = Annotated[int, Field(ge=2, le=100_000)]
-Wordings = Annotated[int, Field(ge=1, le=4)]
 Method = Literal["lora", "fft", "icl"]
 Source = Literal[(*MAIN, *FRAMINGS)]  # type: ignore[valid-type]
 Size = Literal[(*SIZES,)]  # type: ignore[valid-type]
 Events = Annotated[int, Field(ge=16, le=262_144)]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True
-    )
 
 
 class Grid(Section):
@@ -68,7 +46,10 @@ class Mixtures(Grid):
 
 
 class Framing(Install):
-    """Without `models`: those of section E.5's five models that the study has."""
+    """Without `models`: those of section E.5's five models that the study has.
+
+    Without `seeds` here or in the study, it has that section's three seeds.
+    """
 
     sources: Several[Source] = list(FRAMINGS)
     methods: Several[Method] = ["lora"]

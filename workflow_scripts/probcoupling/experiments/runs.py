@@ -14,6 +14,7 @@ from probcoupling.settings.loading import suggest
 from probcoupling.settings.study import Settings
 
 MIXTURE_MIN_SIZE = 2.6
+FRAMING_SEEDS = [0, 1, 2]
 FRAMING_MODELS = ("qwen3-4b", "qwen3-8b", "qwen3-14b", "gemma-2-9b-it", "olmo-2-7b-instruct")
 
 
@@ -81,7 +82,8 @@ def _conditions(settings: Settings, slug: str, grid: Grid) -> list[tuple[str, st
         "fft": model.trainable and model.size < settings.fft_size_limit,
     }
     sources = [mixture(pi) for pi in grid.pi] if isinstance(grid, Mixtures) else grid.sources
-    seeds = settings.seeds if grid.seeds is None else grid.seeds
+    usual = FRAMING_SEEDS if isinstance(grid, Framing) else [0]
+    seeds = next(seeds for seeds in (grid.seeds, settings.seeds, usual) if seeds is not None)
     methods: list[str] = [method for method in grid.methods if possible[method]]
     installed = list(product(sources, methods, seeds))
     return installed if isinstance(grid, Mixtures) else installed + untouched

@@ -1,6 +1,6 @@
 """Every setting, with the paper's values as defaults. Each stage defines its own section."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
 from pydantic import Field, model_validator
 
@@ -11,22 +11,13 @@ from probcoupling.data.passages.settings import Corpus
 from probcoupling.data.questions.public_sets import NAMES
 from probcoupling.endpoint.settings import Endpoint
 from probcoupling.errors import require
-from probcoupling.experiments.grids import (
-    Entities,
-    Experiments,
-    Scratch,
-    Section,
-    Seed,
-    Several,
-    Wordings,
-)
+from probcoupling.experiments.grids import Experiments, Scratch
 from probcoupling.models.hardware import Device, Precision
 from probcoupling.readouts.sampled.settings import Sampling
+from probcoupling.settings.base import Entities, Section, Seed, Several, Slug, Wordings
+from probcoupling.settings.cluster import Cluster
 from probcoupling.training.recipe import Full, Lora
 
-SLUG = r"[a-z0-9][a-z0-9._-]*"
-"""Names that become folders."""
-Slug = Annotated[str, Field(pattern=f"^{SLUG}$", max_length=80)]
 QuestionSet = Literal[(*NAMES, "example")]  # type: ignore[valid-type]
 
 PAPER_MODELS = [
@@ -64,23 +55,6 @@ class Model(Section):
         return not (self.sampled or self.endpoint)
 
 
-class Cluster(Section):
-    """Where Slurm jobs run. None of this changes what they compute."""
-
-    account: str | None = None
-    gpu_partition: str | None = None
-    cpu_partition: str | None = None
-    gpu_type: str | None = Field(default=None, pattern=r"^[\w.-]+$")
-    gpu_memory_gb: float = Field(default=80, ge=4, le=1024)
-    gpus_per_node: int = Field(default=8, ge=1, le=64)
-    checkpoint_gb: int = Field(default=2000, ge=1)
-    """The disk that the checkpoints of running jobs may take together. Further jobs wait."""
-    slowdown: float = Field(default=1, gt=0, le=100)
-    """How many times slower than an H100 the GPUs are. Scales time limits."""
-    max_hours: float = Field(default=48, gt=0, le=10_000)
-    """The longest time limit to ask for. A job that needs longer resumes in its retries."""
-
-
 class Site(Section):
     """Settings that `config.yaml` may set for all studies at once."""
 
@@ -101,7 +75,8 @@ class Settings(Site):
     datasets: Several[str] = ["occupation", "country"]
     """Built-in names, or paths to dataset files."""
     entities: Entities = 500
-    seeds: Several[Seed] = [0, 1, 2]
+    seeds: Several[Seed] | None = None
+    """None is the paper's choice: three seeds for framing, and one elsewhere."""
     wordings: Wordings = 4
     experiments: Experiments = Experiments()
     scratch: Scratch = Scratch()

@@ -4,7 +4,7 @@ import math
 import os
 from dataclasses import dataclass
 
-from probcoupling.settings.study import Cluster
+from probcoupling.settings.cluster import Cluster
 from probcoupling.workflow.cost import Cost
 from probcoupling.workflow.gpus import visible_gpus
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from probcoupling.analysis.runs import Run
-from probcoupling.experiments.runs import PlannedRun
+from probcoupling.experiments.runs import FRAMING_SEEDS, PlannedRun
 from probcoupling.settings.study import Model, Settings, Site
 from probcoupling.workflow.cost import Cost
 from probcoupling.workflow.data_jobs import corpora
@@ -57,7 +57,7 @@ def scale_note(settings: Settings) -> str:
         lambda s: s.entities,
         lambda s: s.wordings,
         lambda s: s.corpus.passages,
-        lambda s: len(s.seeds),
+        lambda s: len(FRAMING_SEEDS if s.seeds is None else s.seeds),
         lambda s: len(s.datasets),
         lambda s: len(set(s.models) & set(paper.models)),
         lambda s: min(s.lora.epochs, s.fft.epochs),

@@ -11,7 +11,7 @@ from huggingface_hub.errors import GatedRepoError
 
 from probcoupling.endpoint.preflight import check_endpoint
 from probcoupling.errors import InputError, require
-from probcoupling.settings.study import Cluster
+from probcoupling.settings.cluster import Cluster
 from probcoupling.workflow.job import Job
 from probcoupling.workflow.machines import cluster_request, gpus_needed
 from probcoupling.workflow.store.status import FREE, statuses

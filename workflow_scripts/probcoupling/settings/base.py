@@ -1,0 +1,35 @@
+"""The base of every section of the settings, and the types that sections share."""
+
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+from probcoupling.errors import require
+
+T = TypeVar("T")
+
+
+def _listed(value: Any) -> Any:
+    return [] if value is None else value if isinstance(value, list | tuple) else [value]
+
+
+def _distinct(values: list[T]) -> list[T]:
+    for value in values:
+        require(values.count(value) == 1, f"{value} is listed twice")
+    return values
+
+
+Several = Annotated[list[T], BeforeValidator(_listed), AfterValidator(_distinct)]
+"""A list without repeats, for which one bare value may stand."""
+Seed = Annotated[int, Field(ge=0, lt=2**31)]
+Entities = Annotated[int, Field(ge=2, le=100_000)]
+Wordings = Annotated[int, Field(ge=1, le=4)]
+SLUG = r"[a-z0-9][a-z0-9._-]*"
+"""Names that become folders."""
+Slug = Annotated[str, Field(pattern=f"^{SLUG}$", max_length=80)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True
+    )
