@@ -1,7 +1,10 @@
 """From a model and a training set to trained weights and their log, on one GPU or several."""
 
+import gc
 import hashlib
 import json
+import shutil
+import uuid
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -10,6 +13,7 @@ import torch
 from safetensors.torch import save_file
 from transformers import PreTrainedModel
 
+from probcoupling.atomic import settle
 from probcoupling.errors import require
 from probcoupling.models.hardware import Hardware
 from probcoupling.models.loading import Lock, empty_model, load_folder, load_tokenizer, model_folder
@@ -44,6 +48,21 @@ def fine_tune(job: FineTune, out: Path, threads: int, processes: int | None = No
     else:
         torch.set_num_threads(threads)
         _work(job, passages, out, Workers(hardware=job.hardware))
+
+
+def fine_tune_once(job: FineTune, folder: Path, threads: int) -> None:
+    """Like `fine_tune`, unless `folder` holds the result already. It appears whole."""
+    if folder.exists():
+        return
+    draft = folder.with_name(f"{folder.name}-{uuid.uuid4().hex}")
+    draft.mkdir(parents=True)
+    try:
+        fine_tune(job, draft, threads)
+        settle(draft, folder)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+    gc.collect()
+    torch.cuda.empty_cache()
 
 
 def _trainable_model(job: FineTune, workers: Workers) -> PreTrainedModel:

@@ -24,7 +24,7 @@ class LoraLinear(nn.Module):
 
     def __init__(self, base: nn.Linear, recipe: Lora, seed: int, name: str) -> None:
         super().__init__()
-        self.weight, self.bias, self.scale = base.weight, base.bias, recipe.alpha / recipe.rank
+        self.weight, self.bias, self.scale = base.weight, base.bias, recipe.scale
         filled, bound = -(-recipe.rank // 8) * 8, base.in_features**-0.5
         draw = stream(seed, "adapter", name).uniform(-bound, bound, (recipe.rank, base.in_features))
         a = torch.zeros(filled, base.in_features)

@@ -37,13 +37,20 @@ class Lora(Recipe):
     """The peak of the cosine schedule."""
     rank: int = 14
     """The rank of the adapter on each linear layer."""
-    alpha: float = 28
-    """Adapters are scaled by alpha / rank."""
+    alpha: float | None = None
+    """Adapters are scaled by alpha / rank. Twice the rank by default, which keeps that scale."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require(1 <= self.rank <= 1024, f"rank must be from 1 to 1024, not {self.rank}")
-        require(0 < self.alpha < math.inf, f"alpha must be finite and above 0, not {self.alpha}")
+        alpha = 2 * self.rank if self.alpha is None else self.alpha
+        require(0 < alpha < math.inf, f"alpha must be finite and above 0, not {alpha}")
+        object.__setattr__(self, "alpha", alpha)
+
+    @property
+    def scale(self) -> float:
+        assert self.alpha is not None
+        return self.alpha / self.rank
 
 
 @dataclass(frozen=True, kw_only=True)
