@@ -21,6 +21,7 @@ class Server:
     """`write(body)` is the model; `fault(body, number)` names a fault for the numbered request.
 
     `rejects` holds request fields that get a 400, as they do from some real servers.
+    `write` gives the reply's text, or fields of its choice: `message`, `finish_reason`, `logprobs`.
     """
 
     def __init__(self, write, *, fault=None, delay=0.0, key=None, rejects=(), hang=2.0):
@@ -82,7 +83,10 @@ class Server:
                 return _error(200, "The upstream provider failed.", None)
             case "blocked":
                 return _error(400, "The prompt was filtered.", "content_filter")
-        message, finish = {"role": "assistant", "content": self.write(body)}, "stop"
+        written = self.write(body)
+        choice = written if isinstance(written, dict) else {"message": {"content": written}}
+        message = {"role": "assistant", **choice["message"]}
+        finish = choice.get("finish_reason", "stop")
         match fault:
             case "truncated":
                 message["content"] = message["content"][: len(message["content"]) // 2]
@@ -95,7 +99,7 @@ class Server:
             "id": f"chatcmpl-{number}",
             "object": "chat.completion",
             "model": f"{MODEL}-0001",
-            "choices": [{"index": 0, "message": message, "finish_reason": finish}],
+            "choices": [{**choice, "index": 0, "message": message, "finish_reason": finish}],
             "usage": {
                 "prompt_tokens": sum(len(turn["content"].split()) for turn in body["messages"]),
                 "completion_tokens": len((message["content"] or "").split()),

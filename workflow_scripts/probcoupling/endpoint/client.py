@@ -53,6 +53,12 @@ def ask_all(
     return [future.result() for future in futures]
 
 
+def ask_afresh(requests: Sequence[Request[Any]], endpoint: Endpoint) -> list[Reply]:
+    """One new reply to each request, in turn. The store is neither read nor written."""
+    with closing(Connection(endpoint)) as connection:
+        return [read_completion(connection.send(request)) for request in requests]
+
+
 def _answer(
     request: Request[T], connection: Connection, store: Path, tries: int, stop: threading.Event
 ) -> Answer[T]:
@@ -88,6 +94,7 @@ def _identity(request: Request[Any], endpoint: Endpoint) -> dict[str, Any]:
         "max_tokens": request.max_tokens,
         "schema": request.schema,
         "replicate": str(request.replicate),
+        **({"top_logprobs": request.top_logprobs} if request.top_logprobs else {}),
     }
 
 

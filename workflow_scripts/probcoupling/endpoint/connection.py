@@ -67,6 +67,8 @@ class Connection:
                     self._rejected.add("max_tokens")
                 elif "response_format" in fields and _wants_no_schema(said):
                     self._rejected.add("response_format")
+                elif "logprobs" in fields and "logprobs" in said:
+                    self._rejected.add("logprobs")
                 else:
                     raise
 
@@ -84,6 +86,8 @@ class Connection:
                 "type": "json_schema",
                 "json_schema": {"name": "reply", "strict": True, "schema": request.schema},
             }
+        if request.top_logprobs and "logprobs" not in self._rejected:
+            fields |= {"logprobs": True, "top_logprobs": request.top_logprobs}
         return fields
 
     def _open(self) -> openai.OpenAI:

@@ -51,8 +51,7 @@ def _find(reply: Reply, texts_in: Callable[[Any], list[Any]]) -> list[str]:
     """The texts in the first JSON value, outermost first, that has the right shape."""
     if reply.ending != "complete":
         raise Unusable(reply.ending)
-    # Some servers leave a reasoning model's drafts in front of its answer.
-    answer = reply.text.rpartition("</think>")[2]
+    answer = reply.answer
     for start in islice(re.finditer(r"[\[{]", answer), MOST_STARTS):
         try:
             value, _ = _DECODER.raw_decode(
