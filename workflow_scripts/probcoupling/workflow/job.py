@@ -27,6 +27,8 @@ class Job:
     """Stands for an input too large to hash each time: when it changes, the job runs again."""
     experiment: str
     """The row of `plan.csv` that it counts under."""
+    model: str = ""
+    """The model that it fetches, trains or reads, by its name in the registry."""
     cost: Cost = field(default_factory=Cost)
 
     def order(self, file_digest: Callable[[Path], str]) -> Order:

@@ -24,6 +24,7 @@ def fetch_job(settings: Settings, layout: Layout, slug: str) -> Job:
         settings={"model_id": model.id, "revision": model.revision, "chat": model.chat},
         stamp=digest([(path.name, path.stat().st_size, path.stat().st_mtime) for path in files]),
         experiment="models",
+        model=slug,
         cost=fetch_cost(model),
     )
 
@@ -32,7 +33,7 @@ def run_jobs(settings: Settings, layout: Layout, planned: PlannedRun) -> Iterato
     """The one or two jobs that end in a run's `readouts.parquet`."""
     run, readout = planned.run, planned.readout
     model = settings.registry[run.model]
-    job = partial(Job, experiment=planned.experiments[0])
+    job = partial(Job, experiment=planned.experiments[0], model=run.model)
     lock = {} if model.endpoint else {"lock": layout.lock(run.model)}
     probes = {"probes": layout.data(run.dataset, "probes.parquet")}
     source = {"training_set": layout.training_set(run.dataset, run.source)}

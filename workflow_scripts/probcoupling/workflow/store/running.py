@@ -5,6 +5,7 @@ A step's module is imported only on a miss, so a hit never loads torch.
 
 import gc
 import importlib
+import os
 import shutil
 from collections.abc import Callable
 from pathlib import Path
@@ -95,7 +96,11 @@ def run_job(spec_file: Path, threads: int) -> None:
             print(f"Computing {order.spec['step']}: {order.output}", flush=True)
             gpus = launch.requests[order.output]["gpus"]
             with claim_gpus(launch.local_gpus, gpus):
-                hardware = choose_hardware("cuda" if gpus else "cpu", launch.settings["precision"])
+                on_gpu = order.stored and (gpus or launch.settings["device"] == "cuda")
+                if not on_gpu:
+                    os.environ["CUDA_VISIBLE_DEVICES"] = ""
+                precision = launch.settings["precision"]
+                hardware = choose_hardware("cuda" if on_gpu else "cpu", precision)
                 compute(
                     order,
                     out=draft,
