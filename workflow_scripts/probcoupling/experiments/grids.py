@@ -4,16 +4,14 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from probcoupling.data.passages.sources import FRAMINGS, MAIN
+from probcoupling.experiments.scratch import Scratch as Scratch
 from probcoupling.settings.base import Entities, Section, Seed, Several, Wordings
-from probcoupling.synthetic.settings import SIZES, Schedule
 
 Method = Literal["lora", "fft", "icl"]
 Source = Literal[(*MAIN, *FRAMINGS)]  # type: ignore[valid-type]
-Size = Literal[(*SIZES,)]  # type: ignore[valid-type]
-Events = Annotated[int, Field(ge=16, le=262_144)]
 
 
 class Grid(Section):
@@ -63,23 +61,3 @@ class Experiments(Section):
     leakage: Several[Install] = [Install()]
     mixtures: Several[Mixtures] = [Mixtures()]
     framing: Several[Framing] = [Framing()]
-
-
-class Scratch(Section):
-    """The from-scratch transformers: `sizes` x `events` for Figure 7, one cell for Table 2."""
-
-    sizes: Several[Size] = list(SIZES)
-    events: Several[Events] = [256, 1024, 4096, 16384, 32768]
-    table_size: Size = "L"
-    table_events: Events = 4096
-    control: bool = True
-    """Also train Table 2's cell without the paired set."""
-    seeds: Several[Seed] = list(range(8))
-    """An empty list turns the experiment off."""
-    schedule: Schedule = Schedule()
-
-    @model_validator(mode="before")
-    @classmethod
-    def _off(cls, value: object) -> object:
-        """`scratch: []` turns it off, as it does the other experiments."""
-        return {"seeds": []} if value == [] else value

@@ -11,7 +11,6 @@ from probcoupling.workflow.cost import Cost
 from probcoupling.workflow.data_jobs import corpora
 from probcoupling.workflow.job import Job
 from probcoupling.workflow.layout import Layout
-from probcoupling.workflow.model_jobs import scratch_cells
 
 
 @dataclass(frozen=True)
@@ -44,6 +43,7 @@ RUN_FIGURES = {
     "fig13": Selection("framing"),
 }
 FIGURES = (*RUN_FIGURES, "fig7", "sensitivity")
+MAIN_TEXT = ("fig2", "fig3", "fig4", "fig5", "fig6", "table2")
 SUMMARY_TABLES = ("alignment", "findings", "sensitivity")
 
 NOT_REPORTED = {*Site.model_fields, "frozen_corpus", "keep_runs"} - {"precision"}
@@ -100,7 +100,7 @@ def result_jobs(
     everything = [planned.run for planned in ready]
     yield analysis_job("summary", into.table("items", "parquet"), everything)
 
-    for name, cells in scratch_cells(settings).items():
+    for name, cells in settings.scratch.cells().items():
         keys = ["/".join(map(str, cell)) for cell in cells]
         inputs = {f"cell:{key}": layout.cell(key) for key in keys if exists(layout.cell(key))}
         if name == "fig7":
