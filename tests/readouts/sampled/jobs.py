@@ -2,8 +2,7 @@ import pandas as pd
 
 from probcoupling.analysis.runs import Run
 from probcoupling.analysis.settings import Analysis
-from probcoupling.readouts.sampled.settings import Sampling
-from probcoupling.readouts.settings import Readout
+from probcoupling.readouts.settings import Readout, Sampling
 from probcoupling.shipped import resource
 from probcoupling.steps.data import user_questions
 from probcoupling.steps.results import summary

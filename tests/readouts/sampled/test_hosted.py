@@ -15,8 +15,7 @@ from probcoupling.data.passages.contexts import draw_contexts
 from probcoupling.data.passages.settings import Corpus
 from probcoupling.errors import InputError
 from probcoupling.readouts.readout_file import read_provenance
-from probcoupling.readouts.sampled.settings import Sampling
-from probcoupling.readouts.settings import Readout
+from probcoupling.readouts.settings import Readout, Sampling
 from probcoupling.steps.read import sample_hosted
 from probcoupling.steps.results import table
 from testbed.chat_server import serve

@@ -9,8 +9,7 @@ import pytest
 from scipy.stats import chi2
 
 from probcoupling.errors import InputError
-from probcoupling.readouts.sampled.settings import Sampling
-from probcoupling.readouts.settings import Readout
+from probcoupling.readouts.settings import Readout, Sampling
 from probcoupling.steps.read import read_untouched, sample_hosted, sample_local
 from probcoupling.steps.train import fetch
 from tests.data.questions.running import make_task

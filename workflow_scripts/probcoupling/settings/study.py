@@ -13,7 +13,7 @@ from probcoupling.endpoint.settings import Endpoint
 from probcoupling.errors import require
 from probcoupling.experiments.grids import Experiments, Scratch
 from probcoupling.models.hardware import Device, Precision
-from probcoupling.readouts.sampled.settings import Sampling
+from probcoupling.readouts.settings import Sampling
 from probcoupling.settings.base import Entities, Section, Seed, Several, Slug, Wordings
 from probcoupling.settings.cluster import Cluster
 from probcoupling.training.recipe import Full, Lora

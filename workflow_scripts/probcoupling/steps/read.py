@@ -17,8 +17,7 @@ from probcoupling.readouts.prompts import select_probes
 from probcoupling.readouts.readout_file import write_readouts
 from probcoupling.readouts.sampled.asking import probes_in_parts
 from probcoupling.readouts.sampled.readouts import describe_unparsed, sample_readouts
-from probcoupling.readouts.sampled.settings import Sampling
-from probcoupling.readouts.settings import Readout
+from probcoupling.readouts.settings import Readout, Sampling
 from probcoupling.steps.task import Task
 from probcoupling.training.recipe import Full
 

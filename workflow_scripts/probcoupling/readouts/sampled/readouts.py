@@ -10,7 +10,7 @@ import pandas as pd
 from probcoupling.readouts.prompts import LETTERS, ORDERS, Prompt, confidence_prompt, letter_prompt
 from probcoupling.readouts.sampled.parsing import match_answer, parse_confidence
 from probcoupling.readouts.sampled.samples import Sample, Sampler
-from probcoupling.readouts.sampled.settings import Sampling
+from probcoupling.readouts.settings import Sampling
 
 _CARRIED = ("item", "attribute", "wording", "relevant", "target", "q", "realised", "pi")
 
