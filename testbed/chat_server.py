@@ -20,13 +20,29 @@ BAD_REPLIES = ("truncated", "refusal", "bad-json")
 class Server:
     """`write(body)` is the model; `fault(body, number)` names a fault for the numbered request.
 
+    `runs` is the model that the server reports, and `limit` a `TokenLimit`. A fault may also be a
+    whole response, such as `error` gives.
+
     `rejects` holds request fields that get a 400, as they do from some real servers.
     `write` gives the reply's text, or fields of its choice: `message`, `finish_reason`, `logprobs`.
     """
 
-    def __init__(self, write, *, fault=None, delay=0.0, key=None, rejects=(), hang=2.0):
+    def __init__(
+        self,
+        write,
+        *,
+        fault=None,
+        delay=0.0,
+        key=None,
+        rejects=(),
+        hang=2.0,
+        runs=f"{MODEL}-0001",
+        limit=None,
+    ):
         self.write, self.fault, self.delay = write, fault or (lambda body, number: None), delay
         self.key, self.rejects, self.hang = key, rejects, hang
+        self.runs, self.limit = runs, limit
+        self.headers = []
         self.url = None
         self.received = []
         self.faults = []
@@ -39,6 +55,9 @@ class Server:
         return Endpoint(**defaults | settings)
 
     def respond(self, handler):
+        self.headers.append(dict(handler.headers))
+        if handler.command == "GET":
+            return 200, {"object": "list", "data": [{"id": MODEL, "root": self.runs}]}, {}
         body = json.loads(handler.rfile.read(int(handler.headers["Content-Length"])))
         with self._lock:
             number = len(self.received)
@@ -53,36 +72,38 @@ class Server:
 
     def _refuse(self, handler, body):
         given = handler.headers["Authorization"].removeprefix("Bearer ")
-        if handler.path != "/v1/chat/completions":
-            return 404, {"detail": "Not Found"}, {}
+        if not handler.path.endswith("/v1/chat/completions"):
+            return 404, {"detail": f"Not Found: {handler.path}"}, {}
         if self.key is not None and given != self.key:
-            return _error(401, f"Incorrect API key provided: {given}.", "invalid_api_key")
+            return error(401, f"Incorrect API key provided: {given}.", "invalid_api_key")
         if body["model"] != MODEL:
             message = f"The model `{body['model']}` does not exist, or {given} has no access."
-            return _error(404, message, "model_not_found")
+            return error(404, message, "model_not_found")
         for field in self.rejects:
             if field in body:
                 advice = " Use 'max_completion_tokens' instead." if field == "max_tokens" else ""
                 message = f"Unsupported parameter: '{field}' is not supported.{advice}"
-                return _error(400, message, "unsupported_parameter")
-        return None
+                return error(400, message, "unsupported_parameter")
+        return self.limit and self.limit.charge(body)
 
     def _complete(self, body, number):
         fault = self.fault(body, number)
+        if isinstance(fault, tuple):
+            return fault
         if fault:
             self.faults.append(fault)
         time.sleep(self.hang if fault == "timeout" else self.delay)
         match fault:
             case "429" | "500":
-                return _error(int(fault), "Try again later.", None, {"Retry-After-Ms": "10"})
+                return error(int(fault), "Try again later.", None, {"Retry-After-Ms": "10"})
             case "timeout" | "hang-up":
                 return None
             case "garbled":
                 return 200, b"<html>Bad gateway</html>", {}
             case "error-as-200":
-                return _error(200, "The upstream provider failed.", None)
+                return error(200, "The upstream provider failed.", None)
             case "blocked":
-                return _error(400, "The prompt was filtered.", "content_filter")
+                return error(400, "The prompt was filtered.", "content_filter")
         written = self.write(body)
         choice = written if isinstance(written, dict) else {"message": {"content": written}}
         message = {"role": "assistant", **choice["message"]}
@@ -98,7 +119,7 @@ class Server:
         completion = {
             "id": f"chatcmpl-{number}",
             "object": "chat.completion",
-            "model": f"{MODEL}-0001",
+            "model": self.runs,
             "choices": [{**choice, "index": 0, "message": message, "finish_reason": finish}],
             "usage": {
                 "prompt_tokens": sum(len(turn["content"].split()) for turn in body["messages"]),
@@ -109,7 +130,35 @@ class Server:
         return 200, completion, {}
 
 
-def _error(status, message, code, headers=None):
+class TokenLimit:
+    """Tokens per minute, charged as OpenAI does: with all of `max_tokens`, used or not."""
+
+    def __init__(self, tokens, *, minute=60.0, hints=True):
+        self.tokens, self.minute, self.hints = tokens, minute, hints
+        self.refusals = 0
+        self._charges = []
+        self._lock = threading.Lock()
+
+    def charge(self, body):
+        """None if the request may go ahead, else the response that turns it away."""
+        wanted = body.get("max_tokens", 0) + len(json.dumps(body["messages"])) // 4
+        if wanted > self.tokens:
+            message = f"Request too large: Limit {self.tokens}, Requested {wanted}."
+            return error(429, message, "rate_limit_exceeded")
+        with self._lock:
+            now = time.monotonic()
+            self._charges = [(end, tokens) for end, tokens in self._charges if end > now]
+            used = sum(tokens for _, tokens in self._charges)
+            if used + wanted <= self.tokens:
+                self._charges.append((now + self.minute, wanted))
+                return None
+            self.refusals += 1
+            hint = {"Retry-After-Ms": str(1000 * (self._charges[0][0] - now))} if self.hints else {}
+        message = f"Rate limit reached: Limit {self.tokens}, Used {used}, Requested {wanted}."
+        return error(429, message, "rate_limit_exceeded", hint)
+
+
+def error(status, message, code=None, headers=None):
     return status, {"error": {"message": message, "code": code}}, headers or {}
 
 

@@ -1,36 +1,14 @@
 import itertools
-import json
 from dataclasses import replace
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from probcoupling.endpoint.client import ask_all
-from probcoupling.endpoint.exchange import Request, Unusable, read_completion
 from probcoupling.endpoint.preflight import check_endpoint
 from probcoupling.endpoint.settings import Endpoint
 from probcoupling.errors import InputError
 from testbed.chat_server import BAD_REPLIES, KEY_VARIABLE, TRANSIENT, in_turn, serve
-
-SECRET = "sk-made-up-for-this-test"
-
-
-def echo(body):
-    return json.dumps(body["messages"][0]["content"])
-
-
-def parse(reply):
-    if reply.ending != "complete":
-        raise Unusable(reply.ending)
-    try:
-        return json.loads(reply.text)
-    except ValueError:
-        raise Unusable("malformed") from None
-
-
-def request(text="hello", **fields):
-    return Request(**{"messages": [{"role": "user", "content": text}], "parse": parse} | fields)
+from tests.endpoint.echo import SECRET, echo, request
 
 
 def test_answers_come_in_order_with_bounded_concurrency(tmp_path):
@@ -41,11 +19,15 @@ def test_answers_come_in_order_with_bounded_concurrency(tmp_path):
     assert 1 < server.most_in_flight <= 4
 
 
-def test_stored_replies_need_no_server_and_no_key(tmp_path):
+def test_stored_replies_need_no_server_and_no_key(tmp_path, monkeypatch):
     with serve(echo) as server:
         first = ask_all([request()], server.endpoint(), tmp_path)
-    elsewhere = server.endpoint(base_url=f"{server.url}/moved", retries=0, concurrency=1)
-    assert ask_all([request()], elsewhere, tmp_path) == first
+        elsewhere = server.endpoint(base_url=f"{server.url}/moved", retries=0, concurrency=1)
+        assert ask_all([request()], elsewhere, tmp_path) == first
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+        assert ask_all([request()], server.endpoint(base_url=None), tmp_path) == first
+    assert ask_all([request()], server.endpoint(), tmp_path) == first
+    assert len(server.completions) == 1
 
 
 def test_what_changes_a_reply_changes_its_place_in_the_store(tmp_path):
@@ -76,7 +58,7 @@ def test_transient_faults_are_retried_and_leave_no_trace(fault, tmp_path):
     assert (answer.value, answer.faults, server.faults) == ("hello", (), [fault])
 
 
-@pytest.mark.parametrize("fault", TRANSIENT)
+@pytest.mark.parametrize("fault", [fault for fault in TRANSIENT if fault != "429"])
 def test_a_lasting_fault_is_an_error_and_not_an_answer(fault, tmp_path):
     with serve(echo, fault=in_turn(fault, fault)) as server:
         with pytest.raises(InputError, match="rerun resumes"):
@@ -195,6 +177,9 @@ def test_replies_in_flight_are_stored_when_another_request_fails(tmp_path):
         {"key_variable": SECRET},
         {"base_url": f"http://me:{SECRET}@127.0.0.1/v1"},
         {"base_url": f"http://127.0.0.1/v1?key={SECRET}"},
+        {"base_url": f"http://127.0.0.1/v1#{SECRET}"},
+        {"base_url": f"http://me:{SECRET}/v1"},
+        {"base_url": f"http://[{SECRET}]/v1"},
         {"base_url": "127.0.0.1:8000/v1"},
         {"concurrency": 0},
         {"timeout": float("nan")},
@@ -207,20 +192,3 @@ def test_bad_settings_are_named_and_keys_not_repeated(settings):
     with pytest.raises(InputError, match=f"^{next(iter(settings))}") as error:
         Endpoint(**settings)
     assert SECRET not in str(error.value)
-
-
-KEYS = st.sampled_from(["choices", "message", "content", "usage", "type", "text", "prompt_tokens"])
-JSON = st.recursive(
-    st.none() | st.integers() | st.text(),
-    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(KEYS, inner),
-)
-
-
-@given(JSON, JSON)
-def test_any_json_is_a_reply_or_a_value_error(content, usage):
-    for completion in (content, {"choices": [{"message": {"content": content}}], "usage": usage}):
-        try:
-            reply = read_completion(completion)
-        except ValueError:
-            continue
-        assert isinstance(reply.text, str)

@@ -20,7 +20,7 @@ from probcoupling.data.passages.settings import Corpus
 from probcoupling.data.passages.sources import CONFLICTING, MAIN
 from probcoupling.errors import InputError
 from probcoupling.steps.data import training_set
-from testbed.chat_server import BAD_REPLIES, TRANSIENT, at_random, serve
+from testbed.chat_server import BAD_REPLIES, TRANSIENT, TokenLimit, at_random, serve
 from tests.endpoint.jobs import CORPUS, draw_entities, run_step, write_biographies, write_passages
 from tests.endpoint.writer import Writer, slots_of
 
@@ -136,6 +136,17 @@ def test_a_job_killed_among_faults_resumes_and_repeats_nothing_stored(tmp_path):
     # A repeat would leave a stored reply that the corpus has no use for.
     assert len(stored_ids(tmp_path)) - earlier.total() == used
     assert len(server.completions) - used <= endpoint.concurrency
+
+
+def test_default_settings_finish_a_corpus_under_a_limit_that_charges_max_tokens(tmp_path):
+    inputs = draw_entities(tmp_path, 15)
+    limit = TokenLimit(30_000, minute=0.05, hints=False)
+    with serve(Writer(), limit=limit) as server:
+        write_biographies(tmp_path, inputs, server.endpoint())
+        out = write_passages(tmp_path, inputs, server.endpoint(), MAIN[0])
+    assert pd.read_parquet(out / "filtered.parquet")["item"].nunique() == 15
+    assert limit.refusals > server.endpoint().retries
+    assert read_json(out / "usage.json")["unusable"] == {}
 
 
 def test_a_tighter_filter_pays_only_for_top_ups(tmp_path, monkeypatch):

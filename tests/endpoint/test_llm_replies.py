@@ -24,6 +24,11 @@ def reply(text, ending="complete"):
         '{"passage_1": "One.", "passage_2": "Two.",\n}',
         '{"passages": [{"sentence": "One."}, {"id": 2, "text": "Two."}]}',
         '<think>Maybe ["Draft."] will do.</think>{"passages": ["One.", "Two."]}',
+        '[THINK]{"passages": ["Draft."]}[/THINK]{"passages": ["One.", "Two."]}',
+        '{"passages": ["Draft."]}<|end|><|channel|>final<|message|>["One.", "Two."]',
+        'A first try: {"passages": ["Draft."]}. Too few. So:\n{"passages": ["One.", "Two."]}',
+        '{"passages": ["One.", "Two."]} As asked [1], these are {two} texts.',
+        pytest.param("Check [a]. " * 500 + '["One.", "Two."]', id="long prose"),
     ],
 )
 def test_passages_as_models_write_them(text):
@@ -39,6 +44,8 @@ def test_passages_as_models_write_them(text):
         '{"passages": ["One.", "Tw',
         '{"passages": ["She said "no" to it."]}',
         '{"passages": [1, 2]}',
+        '<think>Perhaps {"passages": ["Draft."]}',
+        'Perhaps {"passages": ["Draft."]}. No:\n{"passages": ["One.", "Tw',
         '{"name": "Anna", "occupation": "chemist"}',
         pytest.param("[" * 20_000, id="nested"),
     ],
@@ -48,7 +55,7 @@ def test_what_holds_no_passages_is_malformed(text):
         read_passages(reply(text))
 
 
-@pytest.mark.parametrize("ending", ["cut off", "refused"])
+@pytest.mark.parametrize("ending", ["cut off", "refused", "broken off"])
 def test_a_reply_that_did_not_end_well_is_unusable_even_if_it_parses(ending):
     with pytest.raises(Unusable, match=ending):
         read_passages(reply('["One."]', ending))

@@ -1,17 +1,19 @@
 """Many requests at once, each answered from the store if it can be and paid for only if not."""
 
-import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import closing
+from contextlib import closing, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 from tqdm import tqdm
 
-from probcoupling.endpoint import reply_store
-from probcoupling.endpoint.connection import Connection
+from probcoupling.endpoint.connection import Connection, Stopped
 from probcoupling.endpoint.exchange import Answer, Reply, Request, Unusable, read_completion
+from probcoupling.endpoint.reply_store import Record, ReplyStore
+from probcoupling.endpoint.secrets import public_extra, reveal
+from probcoupling.endpoint.served_model import ServedModel
 from probcoupling.endpoint.settings import Endpoint
 
 T = TypeVar("T")
@@ -32,23 +34,19 @@ def ask_all(
     After an error or Ctrl-C nothing more is sent, and the replies in flight are still stored.
     """
     tries = 1 + (endpoint.reasks if reask else 0)
-    stop = threading.Event()
-
-    def answer(request: Request[T]) -> Answer[T]:
-        try:
-            return _answer(request, connection, store, tries, stop)
-        except BaseException:
-            stop.set()
-            raise
-
-    with closing(Connection(endpoint)) as connection:
+    with (
+        closing(Connection(endpoint)) as connection,
+        closing(ReplyStore(store, min(len(requests), endpoint.concurrency))) as replies,
+    ):
+        asker = _Asker(connection, replies, ServedModel(connection, store), tries)
         pool = ThreadPoolExecutor(endpoint.concurrency)
         try:
-            futures = [pool.submit(answer, request) for request in requests]
+            futures = [pool.submit(asker.answer, request) for request in requests]
             for future in tqdm(as_completed(futures), label, len(futures), mininterval=1):
-                future.result()
+                with suppress(Stopped):  # The error that caused the stop is still to come.
+                    future.result()
         finally:
-            stop.set()
+            connection.stop.set()
             pool.shutdown(cancel_futures=True)
     return [future.result() for future in futures]
 
@@ -56,36 +54,87 @@ def ask_all(
 def ask_afresh(requests: Sequence[Request[Any]], endpoint: Endpoint) -> list[Reply]:
     """One new reply to each request, in turn. The store is neither read nor written."""
     with closing(Connection(endpoint)) as connection:
-        return [read_completion(connection.send(request)) for request in requests]
+        return [
+            read_completion(connection.send(request), request.max_tokens or endpoint.ceiling)
+            for request in requests
+        ]
 
 
-def _answer(
-    request: Request[T], connection: Connection, store: Path, tries: int, stop: threading.Event
-) -> Answer[T]:
-    identity = _identity(request, connection.endpoint)
-    path = reply_store.entry_path(store, identity)
-    limit = request.max_tokens or connection.endpoint.max_tokens
+def is_stored(request: Request[Any], endpoint: Endpoint, store: Path) -> bool:
+    """Whether the store holds any reply to `request`. Nothing is sent."""
+    replies = ReplyStore(store)
+    return bool(replies.peek(replies.path(_identity(request, reveal(endpoint)))))
 
-    def read(records: list[reply_store.Record]) -> tuple[Answer[T], bool]:
-        answer = _first_usable(request, _replies(records, limit)[:tries])
-        return answer, len(answer.replies) > len(answer.faults) or len(answer.faults) == tries
 
-    answer, settled = read(reply_store.peek(path))
-    if settled or stop.is_set():
+@dataclass(frozen=True)
+class _Asker:
+    connection: Connection
+    store: ReplyStore
+    served: ServedModel
+    tries: int
+
+    def answer(self, request: Request[T]) -> Answer[T]:
+        if self.connection.stop.is_set():
+            raise Stopped
+        try:
+            return self._answer(request)
+        except BaseException:
+            self.connection.stop.set()
+            raise
+
+    def _answer(self, request: Request[T]) -> Answer[T]:
+        endpoint = self.connection.endpoint
+        identity = _identity(request, endpoint)
+        path = self.store.path(identity)
+        limit = request.max_tokens or endpoint.ceiling
+        answer = self._read(request, self.store.peek(path), limit)
+        if self._is_settled(answer):
+            return answer
+        with self.store.claim(path) as (records, append):
+            while not self._is_settled(answer := self._read(request, records, limit)):
+                no_limit_set = request.max_tokens is None and endpoint.max_tokens is None
+                starved = any(r.reasoned and r.ending == "cut off" for r in answer.replies)
+                completion = self.connection.send(request, roomy=no_limit_set and starved)
+                model = read_completion(completion).model
+                if not model and self.served.name:  # An error that stands for a reply names none.
+                    completion["model"] = self.served.name
+                record = {
+                    "request": identity | {"extra": public_extra(endpoint.extra)},
+                    "limit": limit,
+                    "completion": completion,
+                }
+                try:
+                    self.served.notice(model)
+                finally:
+                    append(record)
+                records.append(record)
         return answer
-    with reply_store.claim(path) as (file, records):
-        answer, settled = read(records)
-        while not settled and not stop.is_set():
-            records.append(
-                {"request": identity, "limit": limit, "completion": connection.send(request)}
-            )
-            reply_store.append(file, records[-1])
-            answer, settled = read(records)
-    return answer
+
+    def _is_settled(self, answer: Answer[Any]) -> bool:
+        return len(answer.replies) > len(answer.faults) or len(answer.faults) == self.tries
+
+    def _read(self, request: Request[T], records: list[Record], limit: int) -> Answer[T]:
+        """The first usable reply among those that count."""
+        replies: list[Reply] = []
+        faults: list[str] = []
+        for record in records:
+            reply = read_completion(record["completion"], record["limit"])
+            # Raising the endpoint's ceiling asks again only for what the old one had cut off.
+            outgrown = reply.ending == "cut off" and record["limit"] < limit
+            if len(replies) == self.tries or outgrown or not self.served.wrote(reply.model):
+                continue
+            replies.append(reply)
+            try:
+                value = request.parse(reply)
+            except Unusable as fault:
+                faults.append(str(fault))
+            else:
+                return Answer(value=value, replies=tuple(replies), faults=tuple(faults))
+        return Answer(value=None, replies=tuple(replies), faults=tuple(faults))
 
 
 def _identity(request: Request[Any], endpoint: Endpoint) -> dict[str, Any]:
-    """What makes two requests the same. Not the address: a cluster's server moves between nodes."""
+    """What makes two requests the same. A new field must be absent wherever it is not used."""
     return {
         "model": endpoint.model,
         "extra": endpoint.extra,
@@ -96,22 +145,3 @@ def _identity(request: Request[Any], endpoint: Endpoint) -> dict[str, Any]:
         "replicate": str(request.replicate),
         **({"top_logprobs": request.top_logprobs} if request.top_logprobs else {}),
     }
-
-
-def _replies(records: list[reply_store.Record], limit: int) -> list[Reply]:
-    """Raising the endpoint's ceiling asks again only for what the old one had cut off."""
-    replies = [(read_completion(record["completion"]), record["limit"]) for record in records]
-    return [reply for reply, then in replies if reply.ending != "cut off" or then >= limit]
-
-
-def _first_usable(request: Request[T], replies: list[Reply]) -> Answer[T]:
-    faults: list[str] = []
-    for reply in replies:
-        try:
-            value = request.parse(reply)
-        except Unusable as fault:
-            faults.append(str(fault))
-        else:
-            read = tuple(replies[: len(faults) + 1])
-            return Answer(value=value, replies=read, faults=tuple(faults))
-    return Answer(value=None, replies=tuple(replies), faults=tuple(faults))

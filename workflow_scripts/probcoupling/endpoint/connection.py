@@ -1,158 +1,274 @@
-"""One chat completion from the server, with its failures put in the user's terms."""
+"""One chat completion from the server: waiting, retrying, and saying why none came."""
 
 import json
 import os
+import random
+import re
+import sys
 import threading
 import time
+from collections.abc import Mapping
 from typing import Any
 
 import openai
 
+from probcoupling.endpoint import secrets
 from probcoupling.endpoint.exchange import Request, read_completion
-from probcoupling.endpoint.settings import Endpoint
+from probcoupling.endpoint.failures import Failure, read_failure
+from probcoupling.endpoint.settings import ROOMY_CEILING, Endpoint
 from probcoupling.errors import InputError, require
 
+Completion = dict[str, Any]
+"""The JSON of a chat completion."""
+
+PATIENCE = 90 * 60
+"""Seconds for which a rate limit may let nothing through. A longer one is a used-up quota."""
+FIRST_PAUSE = 0.5
+"""Seconds before the first retry. Each further pause is twice as long, up to a fixed length."""
+FEW_LOGPROBS = 5
+"""How many of the likeliest tokens are listed by servers that refuse to list more."""
+
 _RERUN = "Replies so far are stored, so a rerun resumes from here"
-_BLOCKED_PROMPT = ("content_filter", "content_policy_violation", "invalid_prompt")
+_PASSING = ("time-out", "unreachable", "server error", "no completion")
+_AS_REPLIES: dict[str, dict[str, Any]] = {
+    "blocked": {"message": {}, "finish_reason": "content_filter"},
+    "out of tokens": {"message": {"reasoning": "(not sent)"}, "finish_reason": "length"},
+    "malformed": {"message": {}, "finish_reason": "stop"},
+}
+"""Errors that are about one reply, each as the choice that other servers would have sent."""
+_JSON_WORD = re.compile(r"true|false|-?(0|[1-9]\d*)(\.\d+)?")
+
+
+class Stopped(Exception):
+    """The connection was told to stop before a request got through."""
 
 
 class Connection:
     """Shared by threads. It opens on first use, so that stored replies need no key or server."""
 
-    def __init__(self, endpoint: Endpoint) -> None:
+    def __init__(self, endpoint: Endpoint, patience: float = PATIENCE) -> None:
         require(
             endpoint.model, "endpoint.model is not set. Set it to the model's name on the server"
         )
-        self.endpoint = endpoint
-        self._server = endpoint.base_url or "OpenAI's API"
-        self._key = os.environ.get(endpoint.key_variable, "").strip()
+        self.endpoint = secrets.reveal(endpoint)
+        self.address = secrets.public_address(secrets.address_of(self.endpoint))
+        """The server's address, fit for a message."""
+        self.stop = threading.Event()
+        """Once this is set, nothing more is sent and all waiting ends."""
+        self._patience = patience
+        self._key_variable = secrets.key_variable_of(self.endpoint)
+        self._key = os.environ.get(self._key_variable or "", "").strip()
         self._client: openai.OpenAI | None = None
-        self._opening = threading.Lock()
-        self._rejected: set[str] = set()
+        self._lock = threading.Lock()
+        self._limit_field = "max_tokens"
+        self._accepted: set[str] = set()
+        self._refused: set[str] = set()
+        self._last_reply = time.monotonic()
+        self._last_notice = -float("inf")
 
     def close(self) -> None:
         if self._client is not None:
             self._client.close()
 
-    def send(self, request: Request[Any]) -> dict[str, Any]:
-        """The completion's JSON. The `openai` client retries HTTP errors, but not a garbled 200."""
-        for attempt in range(self.endpoint.retries + 1):
-            time.sleep(min(0.25 * (2**attempt - 1), 8))
-            try:
-                body = self._post(request)
-            except openai.APIError as error:
-                if error.code in _BLOCKED_PROMPT:
-                    return {"choices": [{"message": {}, "finish_reason": "content_filter"}]}
-                raise InputError(self._explain(error)) from None
-            try:
-                completion = json.loads(body)
-                read_completion(completion)
-            except ValueError:
-                continue
-            return completion
-        raise InputError(
-            f"{self._server} did not answer with a chat completion, but with: {self._quote(body)}. "
-            f"Check endpoint.base_url. {_RERUN}"
-        )
+    def listed_models(self) -> list[str] | None:
+        """What the server says it serves, which is free to ask. None if it does not say."""
+        try:
+            models = self._open().models.list(timeout=10).data
+            return sorted(f"{model.id} {getattr(model, 'root', '')}" for model in models)
+        except (openai.APIError, ValueError, TypeError, AttributeError):
+            return None
 
-    def _post(self, request: Request[Any]) -> str:
-        """Send the fields that most servers honour, and learn which of them this one rejects."""
+    def send(self, request: Request[Any], *, roomy: bool = False) -> Completion:
+        """Wait out rate limits and retry passing faults. Any other fault is an `InputError`."""
+        faults = limited = 0
+        while not self.stop.is_set():
+            result = self._negotiate(request, roomy)
+            if not isinstance(result, Failure):
+                self._last_reply = time.monotonic()
+                return result
+            if result.kind == "rate limit" and self._worth_waiting(result):
+                pause, limited = max(result.wait, _pause(limited, doublings=6)), limited + 1
+            elif result.kind in _PASSING and faults < self.endpoint.retries:
+                pause, faults = min(result.wait, 120) or _pause(faults, doublings=4), faults + 1
+            else:
+                raise InputError(self._explain(result))
+            self.stop.wait(pause)
+        raise Stopped
+
+    def _worth_waiting(self, limit: Failure) -> bool:
+        now = time.monotonic()
+        if now + limit.wait - self._last_reply > self._patience:
+            return False
+        with self._lock:
+            if now - self._last_notice > 60:
+                self._last_notice = now
+                notice = f"Waiting for the rate limit of {self.address}: {self._quote(limit.said)}"
+                print(notice, file=sys.stderr)
+        return True
+
+    def _negotiate(self, request: Request[Any], roomy: bool) -> Completion | Failure:
+        """Give up a request's options one by one until the server takes it.
+
+        A refusal need not name its cause. So an option counts as refused, for later requests too,
+        if the request got through as soon as it was left out and none ever got through with it.
+        """
+        wanted = {
+            "room": roomy,
+            "many logprobs": request.top_logprobs > FEW_LOGPROBS
+            and "logprobs" not in self._refused,
+            "logprobs": request.top_logprobs > 0,
+            "schema": request.schema is not None,
+        }
+        options = [name for name, on in wanted.items() if on and name not in self._refused]
+        given_up = None
         while True:
-            fields = self._fields(request)
-            try:
-                return self._open().chat.completions.with_raw_response.create(**fields).text
-            except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
-                said = _complaint(error)
-                if "max_tokens" in fields and _wants_other_limit(said):
-                    self._rejected.add("max_tokens")
-                elif "response_format" in fields and _wants_no_schema(said):
-                    self._rejected.add("response_format")
-                elif "logprobs" in fields and "logprobs" in said:
-                    self._rejected.add("logprobs")
-                else:
-                    raise
+            fields = self._fields(request, options)
+            result = self._post(fields)
+            if not isinstance(result, Failure):
+                self._accepted.update(options)
+                if given_up and given_up not in self._accepted:
+                    self._refused.add(given_up)
+                return result
+            if result.kind in _AS_REPLIES:
+                return {"choices": [_AS_REPLIES[result.kind]]}
+            if "max_tokens" in fields and _wants_other_limit(result):
+                self._limit_field = "max_completion_tokens"
+            elif options and _may_refuse_an_option(result, options):
+                given_up = options.pop(0)
+            else:
+                return result
 
-    def _fields(self, request: Request[Any]) -> dict[str, Any]:
-        limit = "max_completion_tokens" if "max_tokens" in self._rejected else "max_tokens"
+    def _fields(self, request: Request[Any], options: list[str]) -> dict[str, Any]:
+        ceiling = ROOMY_CEILING if "room" in options else self.endpoint.ceiling
         fields = {
             "model": self.endpoint.model,
             "messages": [dict(turn) for turn in request.messages],
             "temperature": request.temperature,
-            limit: request.max_tokens or self.endpoint.max_tokens,
-            "extra_body": self.endpoint.extra,
+            self._limit_field: request.max_tokens or ceiling,
+            "extra_body": _typed(self.endpoint.extra),
         }
-        if request.schema is not None and "response_format" not in self._rejected:
+        if "schema" in options:
             fields["response_format"] = {
                 "type": "json_schema",
                 "json_schema": {"name": "reply", "strict": True, "schema": request.schema},
             }
-        if request.top_logprobs and "logprobs" not in self._rejected:
-            fields |= {"logprobs": True, "top_logprobs": request.top_logprobs}
+        if "logprobs" in options:
+            most = request.top_logprobs if "many logprobs" in options else FEW_LOGPROBS
+            fields |= {"logprobs": True, "top_logprobs": min(request.top_logprobs, most)}
         return fields
 
+    def _post(self, fields: dict[str, Any]) -> Completion | Failure:
+        try:
+            response = self._open().chat.completions.with_raw_response.create(**fields)
+        except openai.APIStatusError as error:
+            return read_failure(error.status_code, error.response.text, error.response.headers)
+        except openai.APIError as error:
+            timed_out = isinstance(error, openai.APITimeoutError)
+            return Failure("time-out" if timed_out else "unreachable")
+        try:
+            completion = json.loads(response.text)
+            read_completion(completion)
+        except ValueError:
+            return read_failure(response.status_code, response.text, response.headers)
+        return completion
+
     def _open(self) -> openai.OpenAI:
-        endpoint = self.endpoint
-        with self._opening:
+        with self._lock:
             if self._client is None:
                 require(
-                    self._key or endpoint.base_url,
-                    f"{endpoint.key_variable} is not set. Export your key under that name, "
+                    self._key or self.endpoint.base_url,
+                    f"{self._key_variable} is not set. Export your key under that name, "
                     "or set endpoint.base_url to a server of your own",
                 )
                 require(
                     self._key.isascii() and self._key.isprintable(),
-                    f"{endpoint.key_variable} holds characters that no key has. Export it again",
+                    f"{self._key_variable} holds characters that no key has. Export it again",
                 )
+                key = self._key or "none"
+                # The library would fill these in from the environment, for any server.
+                headers: dict[str, Any] = {"Authorization": f"Bearer {key}"}
+                if self._key_variable is None:
+                    headers |= {"OpenAI-Organization": openai.omit, "OpenAI-Project": openai.omit}
                 self._client = openai.OpenAI(
-                    api_key=self._key or "none",
-                    base_url=endpoint.base_url,
-                    timeout=endpoint.timeout,
-                    max_retries=endpoint.retries,
+                    api_key=key,
+                    base_url=secrets.address_of(self.endpoint),
+                    default_headers=headers,
+                    timeout=self.endpoint.timeout,
+                    max_retries=0,
                 )
             return self._client
 
-    def _explain(self, error: openai.APIError) -> str:
-        endpoint, server = self.endpoint, self._server
-        if isinstance(error, openai.APITimeoutError):
-            return (
-                f"{server} sent no reply within {endpoint.timeout:g} s. Raise endpoint.timeout or "
-                f"lower endpoint.concurrency. {_RERUN}"
+    def _explain(self, failure: Failure) -> str:
+        server, model = self.address, f"endpoint.model ({self.endpoint.model!r})"
+        words = self._quote(failure.said).rstrip(".")
+        answered = f"{server} answered {failure.status}: {words}."
+        match failure.kind:
+            case "time-out":
+                return (
+                    f"{server} sent no reply within {self.endpoint.timeout:g} s. Raise "
+                    f"endpoint.timeout or lower endpoint.concurrency. {_RERUN}"
+                )
+            case "unreachable":
+                return (
+                    f"Cannot reach {server}. Check endpoint.base_url, and that the server is up "
+                    f"and this machine has a route to it. {_RERUN}"
+                )
+            case "no completion":
+                return (
+                    f"{server} did not answer with a chat completion, but with: {words}. "
+                    f"Check endpoint.base_url. {_RERUN}"
+                )
+            case "server error":
+                return f"{answered} Check the server and {model}. {_RERUN}"
+            case "rate limit":
+                return (
+                    f"{answered} This limit lasts over {self._patience / 60:.0f} minutes, so a "
+                    f"quota seems to be used up. Raise it, or wait until it is renewed. {_RERUN}"
+                )
+            case "quota":
+                return f"{answered} The account's quota or credit is used up. Add to it. {_RERUN}"
+            case "too large":
+                return (
+                    f"{answered} The request can never fit this limit, so waiting would not help. "
+                    f"Lower endpoint.max_tokens (now {self.endpoint.ceiling}), which counts in "
+                    f"full, or have the limit raised. {_RERUN}"
+                )
+            # Servers quote the key, or a part of it, when they reject it.
+            case "bad key" if self._key_variable:
+                state = "was rejected" if self._key else "is not set, and a key is needed"
+                return f"{self._key_variable} {state} by {server}. Export a valid key"
+        advice = f"Check {model}, endpoint.base_url (most end in /v1) and any setting that it names"
+        if failure.status in (401, 403) and self._key_variable is None:
+            advice = (
+                "No key was sent, as OPENAI_API_KEY goes only to OpenAI unless you say otherwise. "
+                "Set endpoint.key_variable to the environment variable with this server's key"
             )
-        if not isinstance(error, openai.APIStatusError):
-            return (
-                f"Cannot reach {server}. Check endpoint.base_url, and that the server is up and "
-                f"this machine has a route to it. {_RERUN}"
-            )
-        status = error.status_code
-        if status == 401:  # servers quote the key, or part of it, in this message
-            state = "was rejected" if self._key else "is not set, and a key is needed"
-            return f"{endpoint.key_variable} {state} by {server}. Export a valid key"
-        said = f"{server} answered {status}: {self._quote(_complaint(error))}."
-        if status == 429:
-            return f"{said} Check your quota, or lower endpoint.concurrency. {_RERUN}"
-        if status >= 500:
-            return f"{said} Check the server and endpoint.model ({endpoint.model!r}). {_RERUN}"
-        return (
-            f"{said} Check endpoint.model ({endpoint.model!r}), endpoint.base_url (most end in "
-            "/v1) and any setting that the server names"
-        )
+        return f"{answered} {advice}"
 
     def _quote(self, text: str) -> str:
-        hidden = text.replace(self._key, "[key]") if self._key else text
-        return " ".join(hidden.split())[:400]
+        return " ".join(secrets.without_secrets(text, self.endpoint, self._key).split())[:400]
 
 
-def _complaint(error: openai.APIError) -> str:
-    """The server's own words. `error.message` has them only if they came in OpenAI's layout."""
-    body = error.body
-    if isinstance(body, dict):
-        body = body.get("message") or body.get("detail") or body
-    return str(body or error.message)
+def _pause(count: int, *, doublings: int) -> float:
+    """Random, so that requests which were turned away together do not come back together."""
+    return FIRST_PAUSE * 2 ** min(count, doublings) * random.uniform(0.5, 1)
 
 
-def _wants_other_limit(complaint: str) -> bool:
-    return "max_tokens" in complaint and "max_completion_tokens" in complaint
+def _wants_other_limit(failure: Failure) -> bool:
+    both = "max_tokens" in failure.said and "max_completion_tokens" in failure.said
+    return both and failure.kind == "rejected"
 
 
-def _wants_no_schema(complaint: str) -> bool:
-    return "response_format" in complaint or "json_schema" in complaint
+def _may_refuse_an_option(failure: Failure, options: list[str]) -> bool:
+    if failure.kind == "server error":
+        return bool(re.search("response_format|json_schema|logprobs", failure.said))
+    return failure.kind == "rejected" or (failure.kind == "too large" and "room" in options)
+
+
+def _typed(value: Any) -> Any:
+    """Settings files keep every value as text, but a server wants `0.9` and `false` unquoted."""
+    if isinstance(value, Mapping):
+        return {name: _typed(inner) for name, inner in value.items()}
+    if isinstance(value, str) and value in ("True", "False"):
+        return value == "True"
+    return json.loads(value) if isinstance(value, str) and _JSON_WORD.fullmatch(value) else value

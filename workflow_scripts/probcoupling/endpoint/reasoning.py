@@ -8,9 +8,9 @@ _MARK = re.compile(
         [
             # gpt-oss writes to channels, of which `final` is the answer. A server that strips
             # special tokens leaves "analysis...assistantfinal...".
-            r"(?P<final><\|channel\|>\s*final\b(?:[^<]*<\|constrain\|>[^<]*|\s*)(?:<\|message\|>)?"
+            r"(?P<final><\|channel\|>\s*final\b(?:[^<]*<\|constrain\|>[^<]*|\s*)<\|message\|>"
             r"|assistantfinal)",
-            r"(?P<channel><\|channel\|>|\Aanalysis(?=(?-i:[A-Z])))",
+            r"(?P<channel><\|channel\|>|\A(?-i:analysis(?=[A-Z])))",
             rf"(?P<closing></{_TAG}>|\[/think\]|◁/think▷|<channel\|>|<\|end_(?:of_thought|thinking)\|>)",
             rf"(?P<opening><{_TAG}>|\[think\]|◁think▷|<\|channel>"
             r"|<\|(?:begin_of_thought|start_thinking)\|>)",

@@ -7,13 +7,13 @@ own keys. Those replies are read, since they are paid for and the filters judge 
 import json
 import re
 from collections.abc import Callable
-from itertools import islice
 from typing import Any
 
 from probcoupling.endpoint.exchange import Reply, Unusable, encodable
 
-MOST_STARTS = 20
-"""How many of a reply's opening brackets are tried as the start of its JSON."""
+MOST_STARTS = 200
+"""A reply with more brackets that look like the start of its JSON is not read."""
+_START = re.compile(r"""[\[{](?=\s*["'\[{])""")
 _STRING_OR_TRAILING_COMMA = re.compile(r'("(?:[^"\\]|\\.?)*+"?)|,(?=\s*[\]}])', re.DOTALL)
 _DECODER = json.JSONDecoder(strict=False)  # models put real line breaks between paragraphs
 
@@ -48,21 +48,39 @@ def read_passages(reply: Reply) -> list[str]:
 
 
 def _find(reply: Reply, texts_in: Callable[[Any], list[Any]]) -> list[str]:
-    """The texts in the first JSON value, outermost first, that has the right shape."""
+    """The texts in the answer's last JSON value.
+
+    Reasoning in plain prose has no marks, so any earlier value may be a draft. None of those is
+    taken, even if the last one is broken.
+    """
     if reply.ending != "complete":
         raise Unusable(reply.ending)
-    answer = reply.answer
-    for start in islice(re.finditer(r"[\[{]", answer), MOST_STARTS):
+    answer, position = reply.answer, 0
+    found: list[str] = []
+    for _ in range(MOST_STARTS):
+        if not (start := _START.search(answer, position)):
+            if found:
+                return [encodable(text.strip()) for text in found]
+            break
+        # A space for each trailing comma keeps the positions as they are.
+        rest = _STRING_OR_TRAILING_COMMA.sub(lambda m: m[1] or " ", answer[start.start() :])
         try:
-            value, _ = _DECODER.raw_decode(
-                _STRING_OR_TRAILING_COMMA.sub(r"\1", answer[start.start() :])
-            )
+            value, length = _DECODER.raw_decode(rest)
+            found, position = _search(value, texts_in), start.start() + length
         except (ValueError, RecursionError):
-            continue
-        texts = texts_in(value)
-        if texts and all(isinstance(text, str) and text.strip() for text in texts):
-            return [encodable(text.strip()) for text in texts]
+            found, position = [], start.end()
     raise Unusable("malformed")
+
+
+def _search(value: Any, texts_in: Callable[[Any], list[Any]]) -> list[str]:
+    """The texts of the first value in `value`, outermost first, that has the right shape."""
+    if not isinstance(value, dict | list):
+        return []
+    texts = texts_in(value)
+    if texts and all(isinstance(text, str) and text.strip() for text in texts):
+        return texts
+    inside = value.values() if isinstance(value, dict) else value
+    return next(filter(None, (_search(inner, texts_in) for inner in inside)), [])
 
 
 def _fields(value: Any, *keys: str) -> list[Any]:
