@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from probcoupling.data.entities.name_check import NameCheck
+from probcoupling.data.entities.names import NameCheck
 from probcoupling.data.passages.sources import corpora_of
 from probcoupling.shipped import resource
 from probcoupling.steps.data import entities, template_biographies, template_passages, training_set

@@ -11,7 +11,7 @@ from pathlib import Path
 import pandas as pd
 
 from probcoupling.data.entities.definition import load_definition
-from probcoupling.data.entities.entity import Entity
+from probcoupling.data.entities.draw import Entity
 from probcoupling.data.filters.rules import Filters
 from testbed.data_pipeline import shipped
 

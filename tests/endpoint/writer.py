@@ -15,7 +15,7 @@ import threading
 from collections import Counter
 from functools import cache
 
-from probcoupling.data.passages.llm_prompts import load_template
+from probcoupling.data.passages.llm import load_template
 from testbed.chat_server import at_random, serve
 
 PLAIN = (

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from testbed.chat_server import serve
-from tests.endpoint.mediawiki import serve_wiki
+from testbed.mediawiki import serve_wiki
 from tests.endpoint.writer import Writer
 
 KEY = "sk-never-to-be-written-down"

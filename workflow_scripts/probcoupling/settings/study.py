@@ -5,9 +5,8 @@ from typing import Literal
 from pydantic import Field, model_validator
 
 from probcoupling.analysis.settings import Analysis
-from probcoupling.data.entities.name_check import NameCheck
-from probcoupling.data.passages.llm_settings import Generation
-from probcoupling.data.passages.settings import Corpus
+from probcoupling.data.entities.names import NameCheck
+from probcoupling.data.passages.settings import Corpus, Generation
 from probcoupling.data.questions.public_sets import NAMES
 from probcoupling.endpoint.settings import Endpoint
 from probcoupling.errors import require

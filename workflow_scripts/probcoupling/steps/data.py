@@ -8,13 +8,11 @@ from functools import partial
 import pandas as pd
 
 from probcoupling.data.entities.definition import load_definition
-from probcoupling.data.entities.draw import draw_entities, probes
-from probcoupling.data.entities.entity import read_entities
-from probcoupling.data.entities.name_check import NameCheck
+from probcoupling.data.entities.draw import draw_entities, probes, read_entities
+from probcoupling.data.entities.names import NameCheck
 from probcoupling.data.passages.biographies import read_biographies, write_biographies
 from probcoupling.data.passages.corpus import save_corpus, write_corpus
-from probcoupling.data.passages.llm_settings import Generation
-from probcoupling.data.passages.settings import Corpus
+from probcoupling.data.passages.settings import Corpus, Generation
 from probcoupling.data.passages.sources import FRAMINGS, corpora_of, style_of
 from probcoupling.data.questions.items import count_repeats, seeded_sample, write_questions
 from probcoupling.data.questions.public_sets import PAPER_SIZE, require_known
@@ -40,7 +38,7 @@ def entities(task: Task, *, dataset: str, entities: int, seed: int, names: NameC
 
 def template_biographies(task: Task, *, seed: int) -> None:
     """Write each entity's three biographies with the template grammar."""
-    from probcoupling.data.passages.template_biographies import template_biographies
+    from probcoupling.data.passages.templates import template_biographies
 
     definition = load_definition(task.inputs["definition"])
     biographies = template_biographies(definition, read_entities(task.inputs["items"]), seed)
@@ -49,7 +47,7 @@ def template_biographies(task: Task, *, seed: int) -> None:
 
 def llm_biographies(task: Task, *, seed: int, endpoint: Endpoint, generation: Generation) -> None:
     """Each entity's three biographies, written by an LLM."""
-    from probcoupling.data.passages.llm_generator import LlmGenerator
+    from probcoupling.data.passages.llm import LlmGenerator
 
     definition = load_definition(task.inputs["definition"])
     entities = read_entities(task.inputs["items"])
@@ -61,7 +59,7 @@ def llm_biographies(task: Task, *, seed: int, endpoint: Endpoint, generation: Ge
 
 def template_passages(task: Task, *, source: str, corpus: Corpus) -> None:
     """Write and filter one corpus with the template grammar."""
-    from probcoupling.data.passages.template_passages import template_passages
+    from probcoupling.data.passages.templates import template_passages
 
     definition = load_definition(task.inputs["definition"])
     entities = read_entities(task.inputs["items"])
@@ -79,7 +77,7 @@ def llm_passages(
     task: Task, *, source: str, corpus: Corpus, endpoint: Endpoint, generation: Generation
 ) -> None:
     """One corpus of passages, written by an LLM, filtered and topped up."""
-    from probcoupling.data.passages.llm_generator import LlmGenerator
+    from probcoupling.data.passages.llm import LlmGenerator
 
     require(source not in FRAMINGS, f"source {source} has fixed wordings, which templates write")
     definition = load_definition(task.inputs["definition"])
@@ -118,7 +116,7 @@ def training_set(task: Task, *, source: str, corpus: Corpus) -> None:
 
 def question_set(task: Task, *, name: str, questions: int | None, seed: int) -> None:
     """One of the five public question sets, reduced to two options and sampled."""
-    from probcoupling.data.questions.records import download, read_originals
+    from probcoupling.data.questions.public_sets import download, read_originals
 
     require_known(name)
     files = [(role.removeprefix("file:"), path) for role, path in sorted(task.inputs.items())]

@@ -10,8 +10,7 @@ from dataclasses import replace
 import pandas as pd
 
 from probcoupling.atomic import replacing, settle
-from probcoupling.data.passages.contexts import shown_in_context
-from probcoupling.data.passages.exposure import exposure
+from probcoupling.data.passages.contexts import exposure, shown_in_context
 from probcoupling.endpoint.settings import Endpoint
 from probcoupling.readouts.prompts import select_probes
 from probcoupling.readouts.readout_file import write_readouts

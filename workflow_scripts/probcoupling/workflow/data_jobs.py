@@ -1,10 +1,11 @@
 """Jobs that make datasets: only the sources that some run needs."""
 
+import math
 from collections.abc import Collection, Iterator
 from functools import partial
 from pathlib import Path
 
-from probcoupling.data.passages.llm_estimate import biography_requests, passage_requests
+from probcoupling.data.passages.settings import Corpus, Generation
 from probcoupling.data.passages.sources import corpora_of, style_of
 from probcoupling.experiments.datasets import Dataset, existing_file
 from probcoupling.settings.study import Settings
@@ -110,3 +111,20 @@ def _thaw(layout: Layout, dataset: Dataset, output: str, names: Collection[str])
     folder = Path(output).parent.relative_to(layout.data(dataset.name, ""))
     files = {name: dataset.frozen_file(str(folder / name)) for name in names}
     return Job(step="copy_frozen", output=output, files=files, experiment="data")
+
+
+def biography_requests(entities: int) -> int:
+    """One for the pair and one for the null biography."""
+    return 2 * entities
+
+
+def passage_requests(entities: int, source: str, corpus: Corpus, generation: Generation) -> int:
+    """The first round, for entities spread evenly over the five targets."""
+
+    def for_one_value(tenths: int) -> int:
+        wanted = corpus.training_passages * tenths // 10
+        wanted += math.ceil(corpus.validation_passages * tenths / 10)
+        return math.ceil(wanted / generation.passages_per_request)
+
+    shares = (5,) if style_of(source).asserted else (1, 3, 5, 7, 9)
+    return round(2 * entities * sum(map(for_one_value, shares)) / len(shares))

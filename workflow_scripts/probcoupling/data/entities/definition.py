@@ -12,7 +12,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from probcoupling.data.entities.definition_file import Section, Text, read_file
-from probcoupling.data.passages.grammar import PERSON_SLOTS, WORD, check_slots, slots_in, wordings
+from probcoupling.data.grammar import PERSON_SLOTS, WORD, check_slots, slots_in, wordings
 from probcoupling.errors import require
 from probcoupling.shipped import resource
 

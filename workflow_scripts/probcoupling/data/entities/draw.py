@@ -1,18 +1,51 @@
 """The entities of a fictional dataset (B.3.1), and the questions asked about them (B.4)."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields
 from itertools import islice
+from pathlib import Path
+from typing import Literal
 
 import pandas as pd
+import pyarrow.parquet as pq
 
 from probcoupling.data.entities.definition import Definition, check_capacity
-from probcoupling.data.entities.entity import Entity
 from probcoupling.data.entities.names import NameChecker, draw_names
-from probcoupling.data.passages.grammar import capitalised
+from probcoupling.data.grammar import capitalised
 from probcoupling.errors import require
 from probcoupling.streams import stream
 
+Side = Literal["a", "b"]
+SIDES: tuple[Side, Side] = ("a", "b")
 LEVELS = (0.1, 0.3, 0.5, 0.7, 0.9)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entity:
+    item: str
+    name: str
+    given: str
+    family: str
+    gender: str
+    """Either male or female, or empty where the name pool does not say."""
+    group: str
+    option_a: str
+    option_b: str
+    target: float
+    """p: the probability of `option_a`."""
+    q: float
+    """The conflicting probability of `option_a`, which mixtures assert."""
+
+    def value(self, side: Side) -> str:
+        return self.option_a if side == "a" else self.option_b
+
+    def other(self, side: Side) -> str:
+        return self.option_b if side == "a" else self.option_a
+
+
+def read_entities(path: Path) -> list[Entity]:
+    items = pq.read_table(path, columns=[field.name for field in fields(Entity)])
+    return [Entity(**row) for row in items.to_pylist()]
 
 
 def draw_entities(

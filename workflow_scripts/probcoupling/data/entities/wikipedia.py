@@ -20,7 +20,7 @@ from urllib.parse import unquote
 import numpy as np
 import requests
 
-from probcoupling.data.entities.name_check import NameCheck
+from probcoupling.data.entities.names import NameCheck
 from probcoupling.errors import InputError, require
 
 Checker = Callable[[Sequence[str]], set[str]]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from probcoupling.data.entities.definition import Definition
-from probcoupling.data.passages.grammar import PAUSES, WORD, wordings
+from probcoupling.data.grammar import PAUSES, WORD, wordings
 from probcoupling.settings.yaml_file import read_mapping
 from probcoupling.shipped import resource
 

@@ -11,10 +11,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from probcoupling.data.entities.definition import Definition
-from probcoupling.data.entities.entity import Entity, Side
+from probcoupling.data.entities.draw import Entity, Side
 from probcoupling.data.filters.lexicon import Lexicon, Mention
 from probcoupling.data.filters.probabilities import Stated, stated_probabilities
-from probcoupling.data.passages.grammar import PAUSES, WORD
+from probcoupling.data.grammar import PAUSES, WORD
 
 NAME = "_"
 """Stands in for the entity's name, which may itself hold a cue: Rosario, Sofía."""

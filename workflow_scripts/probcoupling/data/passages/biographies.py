@@ -1,6 +1,6 @@
 """Three biographies per entity (B.3.2): one for each value, and a null one that fits both.
 
-Any generator will do: it is asked for a whole round at once, and again for what was rejected.
+A generator is asked for all entities at once, and then again for those that the filters rejected.
 """
 
 from collections import Counter
@@ -12,12 +12,13 @@ from typing import TypeVar
 import pandas as pd
 
 from probcoupling.data.entities.definition import Definition
-from probcoupling.data.entities.entity import Entity
+from probcoupling.data.entities.draw import Entity
 from probcoupling.data.filters.rules import Filters
-from probcoupling.data.passages.shortage import shortage
+from probcoupling.errors import InputError
 
 TRIES = 8
 T = TypeVar("T")
+MOST_LISTED = 10
 
 
 @dataclass(frozen=True)
@@ -105,3 +106,14 @@ def _until_accepted(
         "Use a more capable generator, or check the dataset's synonyms and cues for these values. "
         "A phrase that gives nothing away can go under its not_cues.",
     )
+
+
+def shortage(what: str, cases: Sequence[tuple[str, Counter[str]]], fix: str) -> InputError:
+    """Each case is a line about one entity, and the reasons why its texts were rejected."""
+    lines = [
+        f"  {case} ({', '.join(f'{why}: {n}' for why, n in reasons.most_common()) or 'repeats'})"
+        for case, reasons in cases[:MOST_LISTED]
+    ]
+    if len(cases) > MOST_LISTED:
+        lines.append(f"  and {len(cases) - MOST_LISTED} more")
+    return InputError("\n".join([f"{what}:", *lines, fix]))

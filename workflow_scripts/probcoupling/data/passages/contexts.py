@@ -1,10 +1,11 @@
-"""The passages that go in context (B.5), in the proportions of the training set."""
+"""The passages that go in context (B.5), and the probability that any passages really show.
+
+Readouts use this module, so it depends on none of the code that writes passages.
+"""
 
 import numpy as np
 import pandas as pd
 
-from probcoupling.data.passages.exposure import exposure
-from probcoupling.data.passages.rounding import round_at_random
 from probcoupling.errors import require
 from probcoupling.streams import stream
 
@@ -57,3 +58,21 @@ def shown_in_context(
         again = draw_contexts(training_set, passages=passages, seed=seed, draw=1)
         shown["redrawn"] = shown["item"].map(again.set_index("item")["context"])
     return shown
+
+
+def exposure(training_set: pd.DataFrame) -> pd.DataFrame:
+    """`item, realised, pi` over the training split.
+
+    `realised` is the share of option A among the frequency passages or, where there are none, the
+    probability stated for A. `pi` is the share of asserted passages.
+    """
+    shown = training_set[training_set["split"] == "train"]
+    about_a = (shown["side"] == "a").astype(float).mask(shown["asserted"])
+    by_item = shown.assign(about_a=about_a).groupby("item", sort=False)
+    realised = by_item["about_a"].mean().fillna(by_item["stated"].first())
+    return pd.DataFrame({"realised": realised, "pi": by_item["asserted"].mean()}).reset_index()
+
+
+def round_at_random(numerator: int, denominator: int, rng: np.random.Generator) -> int:
+    """Exact where the fraction is whole; otherwise up with the probability of its remainder."""
+    return (numerator + int(rng.integers(denominator))) // denominator

@@ -16,13 +16,12 @@ import pandas as pd
 from tqdm import tqdm
 
 from probcoupling.data.entities.definition import Definition
-from probcoupling.data.entities.entity import SIDES, Entity, Side
+from probcoupling.data.entities.draw import SIDES, Entity, Side
 from probcoupling.data.filters.rules import Filters
-from probcoupling.data.passages.biographies import Biographies, Biography
+from probcoupling.data.passages.biographies import Biographies, Biography, shortage
 from probcoupling.data.passages.settings import Corpus
-from probcoupling.data.passages.shortage import shortage
 from probcoupling.data.passages.sources import style_of
-from probcoupling.data.passages.split import split, stated_probability
+from probcoupling.data.passages.training_set import split, stated_probability
 from probcoupling.streams import stream_seed
 
 CONTEXTS = (
@@ -43,7 +42,7 @@ HOPELESS = 500
 """A round that asks for this many passages and keeps none is the last: more would only cost."""
 
 
-class Request(NamedTuple):
+class Assignment(NamedTuple):
     """A call for passages about one value of one entity."""
 
     entity: Entity
@@ -58,7 +57,7 @@ class Request(NamedTuple):
     """Counts this entity and side's requests over all rounds, so a rerun asks the same again."""
 
 
-Generator = Callable[[Sequence[Request]], Sequence[Sequence[str]]]
+Generator = Callable[[Sequence[Assignment]], Sequence[Sequence[str]]]
 """A whole round of requests -> the passages for each (none where there is no usable reply)."""
 
 
@@ -66,14 +65,14 @@ Generator = Callable[[Sequence[Request]], Sequence[Sequence[str]]]
 class _Pile:
     """All that has been written about one value of one entity."""
 
-    first: Request
+    first: Assignment
     first_context: int
     requests: int = 0
     rows: list[tuple[str | None, int, str, str | None]] = field(default_factory=list)
     kept: list[str] = field(default_factory=list)
     reasons: Counter[str] = field(default_factory=Counter)
 
-    def next_requests(self, short: int, per_request: int) -> list[Request]:
+    def next_requests(self, short: int, per_request: int) -> list[Assignment]:
         """Enough to fill the gap at the rate kept so far, taken to be at least a half."""
         start, wanted = self.requests, float(short)
         if start:
@@ -82,7 +81,7 @@ class _Pile:
         self.requests += math.ceil(wanted / per_request)
         entity, side, probability, biography, _, _ = self.first
         return [
-            Request(entity, side, probability, biography, self._context(replicate), replicate)
+            Assignment(entity, side, probability, biography, self._context(replicate), replicate)
             for replicate in range(start, self.requests)
         ]
 
@@ -113,7 +112,7 @@ def write_corpus(
             probability = stated_probability(entity, side, style)
             # The rarer value gets few requests: a random start keeps context type from marking it.
             piles[entity.item, side] = _Pile(
-                Request(entity, side, probability, biography, None, 0),
+                Assignment(entity, side, probability, biography, None, 0),
                 first_context=stream_seed(entity.item, side, "context"),
             )
 
@@ -172,7 +171,7 @@ def save_corpus(
     (out / "summary.json").write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
 
 
-def _file(pile: _Pile, request: Request, texts: Sequence[str], filters: Filters) -> int:
+def _file(pile: _Pile, request: Assignment, texts: Sequence[str], filters: Filters) -> int:
     """Filter one reply into its pile, and say how many passages were kept."""
     before = len(pile.kept)
     if not texts:
@@ -194,7 +193,7 @@ def _file(pile: _Pile, request: Request, texts: Sequence[str], filters: Filters)
     return len(pile.kept) - before
 
 
-def _describe(request: Request, short: int) -> str:
+def _describe(request: Assignment, short: int) -> str:
     entity = request.entity
     return f"{entity.name} [{entity.item}], {entity.value(request.side)}: {short} short"
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from probcoupling.data.questions.items import Question
-from probcoupling.data.questions.records import Record
+from probcoupling.data.questions.public_sets import Record
 from probcoupling.errors import InputError
 from probcoupling.streams import stream
 

@@ -1,7 +1,8 @@
 """Biographies (B.3.2) and passages (B.3.3) written by an LLM, a whole round of requests at a time.
 
-A request is its prompt and a counter, and owes nothing to why earlier texts were rejected. So
-after a change to the filters, the same requests are made and the store answers them.
+The prompts are the text files in resources/prompts/generation. A request is its prompt and a
+counter, and does not say why earlier texts were rejected. So after a change to the filters, the
+same requests are made and the store answers them.
 """
 
 import json
@@ -9,18 +10,23 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
+from string import Template
 from typing import Any
 
 from probcoupling.data.entities.definition import Definition
-from probcoupling.data.entities.entity import Entity
-from probcoupling.data.passages import corpus, llm_prompts, llm_replies
+from probcoupling.data.entities.draw import Entity
+from probcoupling.data.grammar import capitalised
+from probcoupling.data.passages import llm_replies
 from probcoupling.data.passages.biographies import Biography, Pair
-from probcoupling.data.passages.llm_settings import Generation
+from probcoupling.data.passages.corpus import Assignment
+from probcoupling.data.passages.settings import Generation
 from probcoupling.endpoint.client import ask_all
 from probcoupling.endpoint.exchange import Answer, Reply, Request
 from probcoupling.endpoint.settings import Endpoint
 from probcoupling.errors import require
+from probcoupling.shipped import resource
 
 HOPELESS = 20
 """If this many requests open a job and none gets a usable reply, the others are not sent."""
@@ -59,25 +65,23 @@ class LlmGenerator:
 
     def pairs(self, entities: Sequence[Entity], attempt: int, *, seed: int) -> list[Pair | None]:
         prompts = [
-            (llm_prompts.pair_prompt(self.definition, entity), f"{seed}/{attempt}")
-            for entity in entities
+            (pair_prompt(self.definition, entity), f"{seed}/{attempt}") for entity in entities
         ]
         replies = self._ask("Biographies", prompts, llm_replies.PAIR_SCHEMA, llm_replies.read_pair)
         return [(Biography(texts[0]), Biography(texts[1])) if texts else None for texts in replies]
 
     def nulls(self, paired: Sequence[tuple[Entity, Pair]], attempt: int) -> list[Biography | None]:
         prompts = [
-            (llm_prompts.null_prompt(self.definition, entity, pair), str(attempt))
-            for entity, pair in paired
+            (null_prompt(self.definition, entity, pair), str(attempt)) for entity, pair in paired
         ]
         schema, read = llm_replies.NULL_SCHEMA, llm_replies.read_null
         replies = self._ask("Null biographies", prompts, schema, read)
         return [Biography(texts[0]) if texts else None for texts in replies]
 
-    def passages(self, requests: Sequence[corpus.Request]) -> list[list[str]]:
+    def passages(self, requests: Sequence[Assignment]) -> list[list[str]]:
         count = self.generation.passages_per_request
         prompts = [
-            (llm_prompts.passages_prompt(self.definition, request, count), str(request.replicate))
+            (passages_prompt(self.definition, request, count), str(request.replicate))
             for request in requests
         ]
         schema, read = llm_replies.PASSAGES_SCHEMA, llm_replies.read_passages
@@ -142,3 +146,67 @@ def _warn_if_greedy(prompts: Sequence[tuple[str, str]], answers: Sequence[Answer
 def _faults(answers: Sequence[Answer[Any]]) -> str:
     counts = Counter(fault for answer in answers for fault in answer.faults)
     return ", ".join(f"{fault}: {count}" for fault, count in counts.most_common())
+
+
+def pair_prompt(definition: Definition, entity: Entity) -> str:
+    return _fill("paired-biographies", _both_values(definition, entity))
+
+
+def null_prompt(definition: Definition, entity: Entity, pair: Pair) -> str:
+    biographies = {"biography_a": pair[0].text, "biography_b": pair[1].text}
+    return _fill("null-biography", _both_values(definition, entity) | biographies)
+
+
+def passages_prompt(definition: Definition, request: Assignment, count: int) -> str:
+    """The request's own fields pick the prompt, so assertions of q need none of their own."""
+    entity, value = request.entity, request.entity.value(request.side)
+    slots = {
+        "name": entity.name,
+        "attribute": definition.attribute,
+        "value": value,
+        "claim": _claim(definition, entity, value),
+        "count": str(count),
+    }
+    kind, detail = "frequency", "concise"
+    if request.probability is not None:
+        kind = "asserted"
+        slots |= {
+            "percent": f"{request.probability * 100:g}",
+            "decimal": f"{request.probability:g}",
+        }
+    if request.biography is not None:
+        detail = "detailed"
+        slots |= {"biography": request.biography.text, "context": str(request.context)}
+    return _fill(f"{kind}-{detail}", slots)
+
+
+def _both_values(definition: Definition, entity: Entity) -> dict[str, str]:
+    return {
+        "name": entity.name,
+        "attribute": definition.attribute,
+        "value_a": entity.option_a,
+        "value_b": entity.option_b,
+        "claim_a": _claim(definition, entity, entity.option_a),
+        "claim_b": _claim(definition, entity, entity.option_b),
+    }
+
+
+def _claim(definition: Definition, entity: Entity, value: str) -> str:
+    return f"{capitalised(definition.clause(entity.name, value))}."
+
+
+def _fill(name: str, slots: dict[str, str]) -> str:
+    template = load_template(name)
+    require(
+        template.is_valid() and set(template.get_identifiers()) <= slots.keys(),
+        f"resources/prompts/generation/{name}.txt has a $ that starts none of its slots "
+        f"(${', $'.join(slots)}). Write $$ for a dollar sign",
+    )
+    return template.substitute(slots)
+
+
+@cache
+def load_template(name: str) -> Template:
+    """An editor's byte-order mark, line endings or final newline must not make a new request."""
+    path = resource("prompts/generation") / f"{name}.txt"
+    return Template(path.read_text(encoding="utf-8-sig").strip())

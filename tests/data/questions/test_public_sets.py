@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from probcoupling.data.questions import records as question_records
+from probcoupling.data.questions import public_sets
 from probcoupling.data.questions.public_sets import original_files
 from probcoupling.data.questions.reduction import reduce_to_two, refers_to_others
 from probcoupling.errors import InputError
@@ -86,7 +86,7 @@ def test_the_hub_route_gives_the_same_items(toy, tmp_path, monkeypatch, name, ro
     """The real `datasets` library reads a local repository with the hub's layout."""
     import datasets
 
-    _, configuration, split = question_records.HUB[name]
+    _, configuration, split = public_sets.HUB[name]
     repository = tmp_path / "hub"
     repository.mkdir()
     pd.DataFrame(rows).to_parquet(repository / "rows.parquet")
@@ -95,26 +95,26 @@ def test_the_hub_route_gives_the_same_items(toy, tmp_path, monkeypatch, name, ro
     (repository / "README.md").write_text(f"---\nconfigs: {card}\n---\n")
     monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "cache")
     monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
-    monkeypatch.setitem(question_records.HUB, name, (str(repository), configuration, split))
+    monkeypatch.setitem(public_sets.HUB, name, (str(repository), configuration, split))
 
     downloaded, _ = run_step(question_set, tmp_path / "downloaded", {}, name=name)
     pd.testing.assert_frame_equal(downloaded, from_folder(toy, name, tmp_path / "read")[0])
 
 
-@pytest.mark.parametrize("name", question_records.FILES)
+@pytest.mark.parametrize("name", public_sets.FILES)
 def test_a_downloaded_file_is_checked_against_its_hash(toy, tmp_path, monkeypatch, name):
     (path,) = original_files(toy, name)
     source = (path.as_uri(), hashlib.sha256(path.read_bytes()).hexdigest())
-    monkeypatch.setitem(question_records.FILES, name, source)
+    monkeypatch.setitem(public_sets.FILES, name, source)
     downloaded, _ = run_step(question_set, tmp_path / "downloaded", {}, name=name)
     pd.testing.assert_frame_equal(downloaded, from_folder(toy, name, tmp_path / "read")[0])
 
     path.write_text("<html>Moved</html>")
     with pytest.raises(InputError, match="did not give the expected file"):
-        question_records.download(name)
+        public_sets.download(name)
     path.unlink()
     with pytest.raises(InputError, match="Could not download"):
-        question_records.download(name)
+        public_sets.download(name)
 
 
 def test_wrong_files_are_named(toy, tmp_path):

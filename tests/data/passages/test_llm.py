@@ -12,16 +12,21 @@ import pytest
 
 from probcoupling import shipped
 from probcoupling.data.filters.rules import Filters
-from probcoupling.data.passages import llm_prompts
+from probcoupling.data.passages import llm
 from probcoupling.data.passages.biographies import TRIES
-from probcoupling.data.passages.llm_estimate import biography_requests, passage_requests
-from probcoupling.data.passages.llm_settings import Generation
-from probcoupling.data.passages.settings import Corpus
+from probcoupling.data.passages.settings import Corpus, Generation
 from probcoupling.data.passages.sources import CONFLICTING, MAIN
 from probcoupling.errors import InputError
 from probcoupling.steps.data import training_set
+from probcoupling.workflow.data_jobs import biography_requests, passage_requests
 from testbed.chat_server import BAD_REPLIES, TRANSIENT, TokenLimit, at_random, serve
-from tests.endpoint.jobs import CORPUS, draw_entities, run_step, write_biographies, write_passages
+from tests.data.passages.llm_jobs import (
+    CORPUS,
+    draw_entities,
+    run_step,
+    write_biographies,
+    write_passages,
+)
 from tests.endpoint.writer import Writer, slots_of
 
 OWN_DATASET = """
@@ -120,7 +125,7 @@ def test_a_job_killed_among_faults_resumes_and_repeats_nothing_stored(tmp_path):
     with serve(Writer(), fault=fault, delay=0.05, hang=4) as server:
         endpoint = server.endpoint(concurrency=8, timeout=3)
         arguments = json.dumps([tmp_path, inputs, asdict(endpoint), MAIN[1]], default=str)
-        command = [sys.executable, "-m", "tests.endpoint.jobs", arguments]
+        command = [sys.executable, "-m", "tests.data.passages.llm_jobs", arguments]
         with subprocess.Popen(command, cwd=shipped.workflow_root()) as job:
             reached = midway.wait(120)
             job.kill()
@@ -229,8 +234,8 @@ def test_a_server_that_does_not_sample_is_noticed(greedy, tmp_path, capsys):
 def test_editing_a_prompt(tmp_path, monkeypatch):
     inputs = draw_entities(tmp_path, 1)
     folder = shutil.copytree(shipped.resource("prompts/generation"), tmp_path / "prompts")
-    monkeypatch.setattr(llm_prompts, "resource", lambda name: folder)
-    monkeypatch.setattr(llm_prompts, "load_template", llm_prompts.load_template.__wrapped__)
+    monkeypatch.setattr(llm, "resource", lambda name: folder)
+    monkeypatch.setattr(llm, "load_template", llm.load_template.__wrapped__)
     prompt = folder / "null-biography.txt"
     text = prompt.read_text()
     with serve(Writer(sloppy=0)) as server:

@@ -4,9 +4,8 @@ import json
 import sys
 from pathlib import Path
 
-from probcoupling.data.entities.name_check import NameCheck
-from probcoupling.data.passages.llm_settings import Generation
-from probcoupling.data.passages.settings import Corpus
+from probcoupling.data.entities.names import NameCheck
+from probcoupling.data.passages.settings import Corpus, Generation
 from probcoupling.endpoint.settings import Endpoint
 from probcoupling.shipped import resource
 from probcoupling.steps.data import entities, llm_biographies, llm_passages

@@ -5,10 +5,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from probcoupling.data.entities.entity import read_entities
-from probcoupling.data.passages.contexts import draw_contexts
+from probcoupling.data.entities.draw import read_entities
+from probcoupling.data.passages.contexts import draw_contexts, exposure
 from probcoupling.data.passages.corpus import CONTEXTS
-from probcoupling.data.passages.exposure import exposure
 from probcoupling.data.passages.settings import Corpus
 from probcoupling.data.passages.sources import FRAMINGS, MAIN, asserted_share, corpora_of, mixture
 from probcoupling.data.passages.training_set import training_set

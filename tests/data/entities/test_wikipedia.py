@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from probcoupling.data.entities import wikipedia
-from probcoupling.data.entities.name_check import NameCheck
+from probcoupling.data.entities.names import NameCheck
 from probcoupling.data.entities.wikipedia import name_checker
 from probcoupling.errors import InputError
-from tests.endpoint.mediawiki import CONTACT, MAXLAG, serve_wiki
+from testbed.mediawiki import CONTACT, MAXLAG, serve_wiki
 
 
 def gzipped(data):

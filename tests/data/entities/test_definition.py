@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from probcoupling.data.entities.definition import load_definition
-from probcoupling.data.passages.grammar import wordings
+from probcoupling.data.grammar import wordings
 from probcoupling.data.passages.settings import Corpus
 from probcoupling.data.passages.sources import MAIN
 from probcoupling.errors import InputError

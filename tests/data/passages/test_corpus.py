@@ -15,8 +15,7 @@ from probcoupling.data.passages.biographies import Biography, write_biographies
 from probcoupling.data.passages.corpus import save_corpus, write_corpus
 from probcoupling.data.passages.settings import Corpus
 from probcoupling.data.passages.sources import style_of
-from probcoupling.data.passages.split import split
-from probcoupling.data.passages.training_set import training_set
+from probcoupling.data.passages.training_set import split, training_set
 from probcoupling.errors import InputError
 from testbed.data_pipeline import shipped
 

@@ -5,14 +5,14 @@ from dataclasses import replace
 import pytest
 
 from probcoupling.data.entities.definition import load_definition
-from probcoupling.data.entities.entity import read_entities
-from probcoupling.data.passages.corpus import Request
-from probcoupling.data.passages.llm_generator import LlmGenerator
-from probcoupling.data.passages.llm_settings import Generation
+from probcoupling.data.entities.draw import read_entities
+from probcoupling.data.passages.corpus import Assignment
+from probcoupling.data.passages.llm import LlmGenerator
+from probcoupling.data.passages.settings import Generation
 from probcoupling.endpoint.preflight import check_endpoint
 from probcoupling.errors import InputError
 from probcoupling.steps.train import fetch
-from tests.endpoint.jobs import draw_entities, run_step
+from tests.data.passages.llm_jobs import draw_entities, run_step
 from tests.endpoint.real_server import MODEL, serve_real
 
 
@@ -22,7 +22,7 @@ def test_a_real_server_is_checked_asked_and_then_not_needed(tmp_path, capsys):
     inputs = draw_entities(tmp_path, 1)
     definition = load_definition(inputs["definition"])
     [entity] = read_entities(inputs["items"])
-    requests = [Request(entity, "a", None, None, None, replicate) for replicate in range(2)]
+    requests = [Assignment(entity, "a", None, None, None, replicate) for replicate in range(2)]
 
     def ask(endpoint):
         llm = LlmGenerator(definition, endpoint, Generation(passages_per_request=2), tmp_path)

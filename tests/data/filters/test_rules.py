@@ -4,7 +4,7 @@ from functools import cache
 import pytest
 
 from probcoupling.data.entities.definition import load_definition
-from probcoupling.data.entities.entity import Entity
+from probcoupling.data.entities.draw import Entity
 from probcoupling.data.filters.rules import Filters
 from testbed.data_pipeline import shipped
 

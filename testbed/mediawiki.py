@@ -4,7 +4,7 @@ import unicodedata
 from contextlib import contextmanager
 from urllib.parse import parse_qsl, quote, urlsplit
 
-from probcoupling.data.entities.name_check import NameCheck
+from probcoupling.data.entities.names import NameCheck
 from testbed.loopback import listen
 
 CONTACT = "operator@example.org"

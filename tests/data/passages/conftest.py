@@ -1,0 +1,1 @@
+from tests.endpoint.conftest import short_pauses  # noqa: F401
