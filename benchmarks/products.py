@@ -12,7 +12,7 @@ from benchmarks.models import HARDWARE, build_model, build_tokenizer, model_name
 from benchmarks.readout_data import tokenizer_texts, workload
 from probcoupling.readouts.reader import read_probes
 from probcoupling.readouts.settings import Readout
-from probcoupling.synthetic.settings import Cell, Run, Schedule
+from probcoupling.synthetic.settings import Cell, Schedule, Trial
 from probcoupling.synthetic.stack import Stack
 from probcoupling.synthetic.training import stacks_of
 from probcoupling.training.learner import Learner
@@ -51,7 +51,7 @@ def main():
             )
             learner.update(warm[0], 0)
             profile(f"{case}, {name}", learner.update, timed[0], recipe.learning_rate)
-    runs, cpu = [Run(seed=seed, rate=1e-3) for seed in range(2)], torch.device("cpu")
+    runs, cpu = [Trial(seed=seed, rate=1e-3) for seed in range(2)], torch.device("cpu")
     for cell in (Cell(size="M", events=1024), Cell(size="L", events=4096)):
         stack = Stack(cell, stacks_of(cell, runs, cpu)[0], Schedule(), cpu)
         stack.advance(2)

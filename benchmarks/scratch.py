@@ -10,7 +10,7 @@ import torch
 
 from benchmarks.measure import record, timed
 from probcoupling.synthetic.readouts import read_events
-from probcoupling.synthetic.settings import Cell, Run, Schedule
+from probcoupling.synthetic.settings import Cell, Schedule, Trial
 from probcoupling.synthetic.stack import Stack
 from probcoupling.synthetic.training import stacks_of
 from testbed.plain_gpt2 import PlainRun
@@ -23,7 +23,7 @@ ROUNDS = 4
 
 
 def compare(cell: Cell, seeds: int, steps: int) -> None:
-    runs = [Run(seed=seed, rate=1e-3) for seed in range(seeds)]
+    runs = [Trial(seed=seed, rate=1e-3) for seed in range(seeds)]
     stacks = [Stack(cell, members, Schedule(), DEVICE) for members in stacks_of(cell, runs, DEVICE)]
     peers = [PlainRun(stack, run, "sdpa") for stack in stacks for run in range(len(stack.runs))]
     follower = PlainRun(stacks[0], 0)

@@ -73,7 +73,8 @@ def write_scratch_tables(cells, seeds, folder):
         cell = synthetic.Cell(size=size, events=events, condition=condition)
         path = inputs[f"cell:{size}/{events}/{condition}"] = folder / f"{size}{events}{condition}"
         runs = [
-            (synthetic.Run(seed=seed, rate=1e-3), _checkpoints(cell, seed)) for seed in range(seeds)
+            (synthetic.Trial(seed=seed, rate=1e-3), _checkpoints(cell, seed))
+            for seed in range(seeds)
         ]
         write_runs(path, cell, schedule, runs, {})
     for name in ("table2", "fig7"):

@@ -6,7 +6,7 @@ import pytest
 from probcoupling.analysis.scratch import fig7, table2
 from probcoupling.synthetic.events import event_percents
 from probcoupling.synthetic.readout_file import READOUTS, read_runs, write_runs
-from probcoupling.synthetic.settings import Cell, Run, Schedule
+from probcoupling.synthetic.settings import Cell, Schedule, Trial
 
 CELL = Cell(size="S", events=100)
 SCHEDULE = Schedule(rates=(1e-3, 1e-4), exposure=64, checkpoints=3)
@@ -24,7 +24,7 @@ def planted(tmp_path, slope, seeds=(0, 1)):
             values[name] = np.stack([0.5 + slope(run, name, k) * centred for k in range(3)])
         return run, values
 
-    runs = [Run(seed=seed, rate=rate) for seed in seeds for rate in SCHEDULE.rates]
+    runs = [Trial(seed=seed, rate=rate) for seed in seeds for rate in SCHEDULE.rates]
     write_runs(tmp_path / "readouts.parquet", CELL, SCHEDULE, map(columns, runs), {})
     return fig7({CELL: read_runs(tmp_path / "readouts.parquet")})
 

@@ -5,15 +5,13 @@ import torch
 from torch.testing import assert_close
 
 from probcoupling.synthetic import readouts
-from probcoupling.synthetic.gradients import loss_and_gradients
-from probcoupling.synthetic.model import POSITIONS, parameter_count
-from probcoupling.synthetic.optimiser import update_in_turn, update_together
-from probcoupling.synthetic.settings import SIZES, Cell, Run, Schedule
-from probcoupling.synthetic.stack import Stack
+from probcoupling.synthetic.model import POSITIONS, loss_and_gradients, parameter_count
+from probcoupling.synthetic.settings import SIZES, Cell, Schedule, Trial
+from probcoupling.synthetic.stack import Stack, update_in_turn, update_together
 from testbed.plain_gpt2 import PlainRun, as_gpt2, by_gpt2_name, dropping, new_gpt2
 
 CPU = torch.device("cpu")
-RUNS = [Run(seed=0, rate=1e-3), Run(seed=0, rate=1e-4), Run(seed=1, rate=1e-3)]
+RUNS = [Trial(seed=0, rate=1e-3), Trial(seed=0, rate=1e-4), Trial(seed=1, rate=1e-3)]
 
 
 def perturbed_stack(size):

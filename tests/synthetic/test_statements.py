@@ -7,8 +7,8 @@ from scipy import stats
 
 from probcoupling.streams import stream_seed
 from probcoupling.synthetic.draws import Draws
-from probcoupling.synthetic.dropout import Masks
 from probcoupling.synthetic.events import event_percents
+from probcoupling.synthetic.model import Masks
 from probcoupling.synthetic.settings import SIZES, Cell
 from probcoupling.synthetic.statements import (
     EQUALS,

@@ -12,7 +12,7 @@ import torch
 from probcoupling.errors import InputError
 from probcoupling.steps.scratch import scratch, scratch_table
 from probcoupling.synthetic import training
-from probcoupling.synthetic.settings import Cell, Run, Schedule
+from probcoupling.synthetic.settings import Cell, Schedule, Trial
 from probcoupling.synthetic.stack import Stack
 from testbed.tasks import make_task
 
@@ -119,7 +119,7 @@ def test_the_papers_schedule():
     [("L", 4096, "cuda", [24]), ("XL", 32768, "cuda", [3] * 8), ("L", 4096, "cpu", [1] * 24)],
 )
 def test_stacks_hold_every_run_once(size, events, device, lengths):
-    runs = [Run(seed=seed, rate=1e-3) for seed in range(24)]
+    runs = [Trial(seed=seed, rate=1e-3) for seed in range(24)]
     stacks = training.stacks_of(Cell(size=size, events=events), runs, torch.device(device))
     assert [len(stack) for stack in stacks] == lengths
     assert [run for stack in stacks for run in stack] == runs

@@ -5,7 +5,7 @@ from typing import Literal
 from probcoupling.errors import require
 from probcoupling.steps.task import Task
 from probcoupling.synthetic.readout_file import read_runs, write_runs
-from probcoupling.synthetic.settings import Cell, Run, Schedule
+from probcoupling.synthetic.settings import Cell, Schedule, Trial
 
 
 def scratch(
@@ -23,7 +23,7 @@ def scratch(
     )
     torch.set_num_threads(task.threads)
     device = task.hardware.place()
-    runs = [Run(seed=seed, rate=rate) for seed in seeds for rate in schedule.rates]
+    runs = [Trial(seed=seed, rate=rate) for seed in seeds for rate in schedule.rates]
     provenance = {
         "spec": dict(task.spec),
         "spec_hash": task.spec_hash,

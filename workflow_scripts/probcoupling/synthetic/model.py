@@ -1,4 +1,4 @@
-"""`GPT2LMHeadModel` with its default config, for many runs at once.
+"""`GPT2LMHeadModel` with its default config, its dropout and its gradients, for many runs at once.
 
 One of these models is far too small to occupy a GPU, so every weight has a leading dimension of
 runs, and every product is a batched one. Only the first three positions are computed: a
@@ -15,6 +15,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from probcoupling.streams import stream
+from probcoupling.synthetic.draws import Draws
 from probcoupling.synthetic.settings import Size
 
 POSITIONS = 3
@@ -152,3 +153,70 @@ def next_token_logits(weights: Weights, hidden: Tensor, vocabulary: int) -> Tens
     logits = torch.bmm(hidden, weights["tokens"].mT)
     logits[..., vocabulary:] = -math.inf
     return logits
+
+
+DROPOUT_RATE = 0.1
+"""The default config's, on the embeddings, the attention shares and both residual branches."""
+THRESHOLD = round(DROPOUT_RATE * 2**16) - 2**15
+"""A random word decides four values, each by a signed 16-bit number."""
+
+
+class Masks:
+    """GPT-2's dropout, with masks that depend on a run's seed and the step alone."""
+
+    def __init__(self, size: Size, seeds: Sequence[int], batch: int, device: torch.device):
+        self.residual = torch.Size((2 * size.layers + 1, POSITIONS * batch, size.width))
+        self.attention = torch.Size((size.layers, POSITIONS, POSITIONS, batch, size.heads))
+        values = self.residual.numel() + self.attention.numel()
+        self.draws = Draws(seeds, "dropout", values // 4, device)
+
+    def at(self, step: Tensor) -> Tensor:
+        """All of a step's multipliers, one row for each seed."""
+        numbers = self.draws.at(step).view(torch.int16).float()
+        return numbers.ge_(THRESHOLD).mul_(1 / (1 - DROPOUT_RATE))
+
+    def arrange(self, multipliers: Tensor) -> Dropout:
+        """Views of `multipliers` for each place where the model drops values."""
+        residual, attention = multipliers.split([self.residual.numel(), self.attention.numel()], 1)
+        embedding, *branches = residual.unflatten(1, self.residual).unbind(1)
+        shares = attention.unflatten(1, self.attention).unbind(1)
+        return Dropout(embedding, list(map(LayerDropout, shares, branches[::2], branches[1::2])))
+
+
+def loss_and_gradients(
+    weights: Weights,
+    statements: Tensor,
+    size: Size,
+    vocabulary: int,
+    dropout: Dropout | None,
+    run_block: Callable[..., Tensor] = block,
+) -> tuple[Tensor, Weights]:
+    """Each run's loss, a mean over the three predicted tokens of its batch, and the gradients.
+
+    The layers are left to autograd. The tied embedding table is differentiated by hand: at the
+    paper's larger N it is most of the model, and autograd would build two dense gradients for it,
+    add them, and pass over the logits twice as often.
+    """
+    inputs, labels = statements[:, :-1], statements[:, 1:].flatten(1)[..., None]
+    leaves = {name: w.detach().requires_grad_() for name, w in weights.items() if name != "tokens"}
+    embedded = embed(weights, inputs).requires_grad_()
+    hidden = hidden_states(leaves, embedded, size, dropout, run_block)
+
+    with torch.no_grad():
+        errors = next_token_logits(weights, hidden, vocabulary).softmax(-1)
+        right = errors.gather(-1, labels)
+        loss = -right.clamp_min(torch.finfo(right.dtype).tiny).log().mean((1, 2))
+        errors.scatter_(-1, labels, right - 1)
+        by_hidden = torch.bmm(errors, weights["tokens"]).div_(labels.shape[1])
+        by_table = torch.bmm(errors.mT, hidden / labels.shape[1])
+
+    by_embedded, *by_leaves = torch.autograd.grad(hidden, [embedded, *leaves.values()], by_hidden)
+    _add_rows(by_table, inputs.flatten(1), by_embedded)
+    return loss, {"tokens": by_table, **dict(zip(leaves, by_leaves, strict=True))}
+
+
+def _add_rows(table: Tensor, tokens: Tensor, rows: Tensor) -> None:
+    """`scatter_add_` in a fixed order, which on a GPU it lacks: repeats are summed beforehand."""
+    same = (tokens[:, :, None] == tokens[:, None]).to(rows.dtype)
+    index = tokens[..., None].expand_as(rows)
+    table.scatter_(1, index, table.gather(1, index).baddbmm_(same, rows))

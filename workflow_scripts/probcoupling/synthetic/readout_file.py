@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from probcoupling.synthetic.events import event_percents, event_sets
-from probcoupling.synthetic.settings import SETS, Cell, Run, Schedule
+from probcoupling.synthetic.settings import SETS, Cell, Schedule, Trial
 
 READOUTS = ("internal", "internal_mass", "verbalized", "verbalized_mode", "verbalized_mass")
 DECIMALS = 4
@@ -34,7 +34,7 @@ def write_runs(
     path: Path,
     cell: Cell,
     schedule: Schedule,
-    runs: Iterable[tuple[Run, Mapping[str, np.ndarray]]],
+    runs: Iterable[tuple[Trial, Mapping[str, np.ndarray]]],
     provenance: Mapping[str, Any],
 ) -> None:
     """Write runs as they come, so that a large cell is never in memory whole."""

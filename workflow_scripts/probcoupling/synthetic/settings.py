@@ -98,7 +98,7 @@ class Cell:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Run:
+class Trial:
     """One model of a cell. The seed fixes its events, first weights, statements and dropout."""
 
     seed: int

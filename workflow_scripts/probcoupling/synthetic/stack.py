@@ -1,4 +1,4 @@
-"""Several runs of a cell, trained side by side.
+"""Several runs of a cell, trained side by side, each with its own clipping and AdamW (C.2).
 
 A step reads everything from tensors on the device, its own number included. On a GPU it is
 therefore compiled, recorded once as a CUDA graph and replayed, with no Python in between.
@@ -9,22 +9,17 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.optim.adamw import adamw
 
-from probcoupling.synthetic.dropout import Masks
-from probcoupling.synthetic.gradients import loss_and_gradients
-from probcoupling.synthetic.model import block, initial_weights
-from probcoupling.synthetic.optimiser import (
-    clipping_divisors,
-    rate_share,
-    update_in_turn,
-    update_together,
-)
-from probcoupling.synthetic.settings import SIZES, Cell, Run, Schedule
+from probcoupling.synthetic.model import Masks, block, initial_weights, loss_and_gradients
+from probcoupling.synthetic.settings import SIZES, Cell, Schedule, Trial
 from probcoupling.synthetic.statements import Statements, vocabulary_size
+
+BETA_1, BETA_2, EPSILON = 0.9, 0.999, 1e-8
 
 
 class Stack:
-    def __init__(self, cell: Cell, runs: Sequence[Run], schedule: Schedule, device: torch.device):
+    def __init__(self, cell: Cell, runs: Sequence[Trial], schedule: Schedule, device: torch.device):
         seeds = [run.seed for run in runs]
         self.cell, self.runs, self.schedule = cell, runs, schedule
         self.size, self.vocabulary = SIZES[cell.size], vocabulary_size(cell)
@@ -101,3 +96,56 @@ class Stack:
 
 def _draw(statements: Statements, masks: Masks, step: Tensor) -> tuple[Tensor, Tensor]:
     return statements.at(step), masks.at(step)
+
+
+def rate_share(step: Tensor, steps: int, schedule: Schedule) -> Tensor:
+    """The share of the constant rate at `step`, counted from 0. It would be 0 after the last."""
+    return ((steps - step) / (schedule.decay * steps)).clamp_max(1)
+
+
+def clipping_divisors(gradients: list[Tensor], clip: float) -> Tensor:
+    """What `clip_grad_norm_` would divide each run's gradients by."""
+    rows = torch.cat([torch.linalg.vector_norm(gradient, dim=-1) for gradient in gradients], dim=1)
+    return ((torch.linalg.vector_norm(rows, dim=1) + 1e-6) / clip).clamp_min(1)
+
+
+def update_together(
+    tensors: list[list[Tensor]], rates: Tensor, divisors: Tensor, step: Tensor, weight_decay: float
+) -> None:
+    """Update all runs in one pass, once compiled: the way for a GPU.
+
+    `tensors` holds the lists of weights, gradients, first moments and second moments.
+    """
+    rates, divisors = rates[:, None, None], divisors[:, None, None]
+    first_bias, second_bias = 1 - BETA_1 ** (step + 1), 1 - BETA_2 ** (step + 1)
+    for weight, gradient, first, second in zip(*tensors, strict=True):
+        clipped = gradient / divisors
+        first.lerp_(clipped, 1 - BETA_1)
+        second.lerp_(clipped * clipped, 1 - BETA_2)
+        direction = (first / first_bias) / ((second / second_bias).sqrt() + EPSILON)
+        weight.sub_(rates * (direction + weight_decay * weight))
+
+
+def update_in_turn(
+    tensors: list[list[Tensor]], rates: Tensor, divisors: Tensor, step: Tensor, weight_decay: float
+) -> None:
+    """The same update by torch's fused kernel, run by run: the way that needs no compiler."""
+    for run, rate in enumerate(rates.tolist()):
+        weights, gradients, first, second = ([t[run] for t in group] for group in tensors)
+        adamw(
+            weights,
+            gradients,
+            first,
+            second,
+            [],
+            list(step.float().repeat(len(weights))),
+            fused=True,
+            grad_scale=divisors[run] if divisors[run] != 1 else None,
+            amsgrad=False,
+            beta1=BETA_1,
+            beta2=BETA_2,
+            lr=rate,
+            weight_decay=weight_decay,
+            eps=EPSILON,
+            maximize=False,
+        )

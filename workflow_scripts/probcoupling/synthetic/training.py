@@ -14,9 +14,10 @@ from tqdm import tqdm
 
 from probcoupling.atomic import replacing
 from probcoupling.errors import require
+from probcoupling.models.saved_state import read_checkpoint
 from probcoupling.synthetic.model import parameter_count
 from probcoupling.synthetic.readouts import read_events
-from probcoupling.synthetic.settings import SIZES, Cell, Run, Schedule
+from probcoupling.synthetic.settings import SIZES, Cell, Schedule, Trial
 from probcoupling.synthetic.stack import Stack
 from probcoupling.synthetic.statements import vocabulary_size
 
@@ -26,7 +27,7 @@ STEPS_BETWEEN_CHECKS = 200
 SECONDS_BETWEEN_SAVES = 120.0
 
 
-def stacks_of(cell: Cell, runs: Sequence[Run], device: torch.device) -> list[Sequence[Run]]:
+def stacks_of(cell: Cell, runs: Sequence[Trial], device: torch.device) -> list[Sequence[Trial]]:
     """Split `runs` into as few stacks as fit, of about equal size."""
     parameters = parameter_count(SIZES[cell.size], vocabulary_size(cell))
     count = math.ceil(len(runs) / max(1, STACKED_PARAMETERS[device.type] // parameters))
@@ -34,8 +35,8 @@ def stacks_of(cell: Cell, runs: Sequence[Run], device: torch.device) -> list[Seq
 
 
 def train_cell(
-    cell: Cell, runs: Sequence[Run], schedule: Schedule, device: torch.device, saves: Path
-) -> Iterator[tuple[Run, dict[str, np.ndarray]]]:
+    cell: Cell, runs: Sequence[Trial], schedule: Schedule, device: torch.device, saves: Path
+) -> Iterator[tuple[Trial, dict[str, np.ndarray]]]:
     """Yield each run with its readout columns, of shape (checkpoints, events), and its `loss`.
 
     Progress is kept in the folder `saves`. A later call with the same arguments goes on from it.
@@ -48,10 +49,10 @@ def train_cell(
 
 
 def _train_stack(
-    cell: Cell, runs: Sequence[Run], schedule: Schedule, device: torch.device, path: Path
+    cell: Cell, runs: Sequence[Trial], schedule: Schedule, device: torch.device, path: Path
 ) -> list[dict[str, Tensor]]:
     ends = [0, *schedule.checkpoint_steps(cell.events)]
-    saved = torch.load(path, map_location="cpu") if path.exists() else {"readings": []}
+    saved = read_checkpoint(path) or {"readings": []}
     readings = saved["readings"]
     if len(readings) == len(ends) - 1:
         return readings

@@ -4,13 +4,13 @@ import pytest
 import torch
 
 from probcoupling.synthetic.readouts import read_events
-from probcoupling.synthetic.settings import Cell, Run, Schedule
+from probcoupling.synthetic.settings import Cell, Schedule, Trial
 from probcoupling.synthetic.stack import Stack
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
 CELL = Cell(size="M", events=1024)
-RUNS = [Run(seed=seed, rate=rate) for seed in range(4) for rate in (1e-3, 1e-4)]
+RUNS = [Trial(seed=seed, rate=rate) for seed in range(4) for rate in (1e-3, 1e-4)]
 SCHEDULE = Schedule(exposure=1)
 STEPS = SCHEDULE.steps(CELL.events)
 
