@@ -22,8 +22,14 @@ from probcoupling.training.lora import in_peft_format
 
 def with_peft(model, recipe, adapters):
     """`model` with PEFT's adapters, starting from the same values as our `adapters`."""
+    # "all-linear" would also adapt the stacked matrices of a mixture of experts.
+    experts = any("experts" in name for name in model.state_dict())
+    layers = "|".join(name.removesuffix(".lora_A") for name in adapters if "lora_A" in name)
     config = LoraConfig(
-        r=recipe.rank, lora_alpha=recipe.alpha, target_modules="all-linear", task_type="CAUSAL_LM"
+        r=recipe.rank,
+        lora_alpha=recipe.alpha,
+        target_modules=layers if experts else "all-linear",
+        task_type="CAUSAL_LM",
     )
     model = get_peft_model(model, config)
     loaded = set_peft_model_state_dict(model, in_peft_format(adapters, recipe.rank))

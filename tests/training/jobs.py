@@ -1,13 +1,12 @@
 """A small fine-tuning job on disk."""
 
 import json
-from dataclasses import asdict
 
 import pandas as pd
 from safetensors.torch import load_file
 
 from probcoupling.models.hardware import CPU
-from probcoupling.models.loading import Lock
+from probcoupling.models.lock import Lock
 from probcoupling.models.tiny import tiny_model, tiny_tokenizer
 from probcoupling.training.fine_tune import FineTune, fine_tune
 
@@ -32,7 +31,7 @@ def write_job(folder, recipe, family="qwen3", **shape):
     tiny_model(family, **shape).save_pretrained(folder / "model")
     tiny_tokenizer(family).save_pretrained(folder / "model")
     lock = Lock(model_id=str(folder / "model"), revision="none", chat=True)
-    (folder / "lock.json").write_text(json.dumps(asdict(lock)))
+    (folder / "lock.json").write_text(json.dumps(lock.to_json()))
     return FineTune(
         lock=lock,
         training_set=folder / "training_set.parquet",

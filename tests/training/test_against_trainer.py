@@ -3,15 +3,17 @@ from dataclasses import replace
 
 import pytest
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
+from probcoupling.models.hardware import CPU
+from probcoupling.models.twin import tiny_twin
 from probcoupling.training import packed_loss
 from probcoupling.training.learner import Learner, learning_rate
 from probcoupling.training.loop import train
 from probcoupling.training.lora import in_peft_format
-from probcoupling.training.packed_model import ARCHITECTURES
 from probcoupling.training.packing import count_targets, padded
 from probcoupling.training.passages import Passages, batches, tokenize
+from probcoupling.training.plain_model import choose_engine
 from probcoupling.training.recipe import Full, Lora
 from probcoupling.training.sharding import Workers
 from testbed.small_models import random_passages, small_model, trainable
@@ -24,16 +26,20 @@ from testbed.trainer import (
     with_peft,
 )
 
+PACKED = ("gemma2", "llama", "mistral", "olmo2", "qwen2", "qwen3", "smollm3")
 BOTH_METHODS = pytest.mark.parametrize("recipe", [Lora(), Full()], ids=["lora", "fft"])
 
 
-def twins(model, recipe):
+def twins(model, recipe, expected_engine="packed"):
     """Our learner, and a plain copy of its model for the Trainer."""
     plain = copy.deepcopy(model)
     start = trainable(model, recipe)
     if isinstance(recipe, Lora):
         plain = with_peft(plain, recipe, start)
-    return Learner(model, recipe, Workers()), plain
+    engine = choose_engine(model, CPU, random_passages(16))
+    learner = Learner(model, recipe, Workers(), engine)
+    assert engine == expected_engine
+    return learner, plain
 
 
 def ours(learner, pick):
@@ -52,7 +58,7 @@ def assert_same_step(learner, packs, expected):
 
 
 @BOTH_METHODS
-@pytest.mark.parametrize("family", ARCHITECTURES)
+@pytest.mark.parametrize("family", PACKED)
 def test_packed_step_has_the_trainers_loss_and_gradients(family, recipe, monkeypatch):
     learner, plain = twins(small_model(family), recipe)
     batch = random_passages(16)
@@ -70,6 +76,17 @@ def test_packed_step_has_the_trainers_loss_and_gradients(family, recipe, monkeyp
 
     monkeypatch.setattr(packed_loss, "LOGITS_AT_ONCE", 700)
     assert_same_step(learner, padded(packs), expected)  # as in a CUDA graph
+
+
+@BOTH_METHODS
+@pytest.mark.parametrize(
+    ("family", "engine"), [("qwen3_5_text", "plain"), ("qwen3_moe", "packed, no graphs")]
+)
+def test_a_hybrid_and_a_mixture_of_experts_train_like_the_trainer(family, engine, recipe):
+    learner, plain = twins(tiny_twin(AutoConfig.for_model(family)), recipe, engine)
+    batch = random_passages(16)
+    expected = trainer_step(plain, recipe, batch)
+    assert_same_step(learner, learner.packs(batch, count_targets(batch)), expected)
 
 
 @pytest.mark.parametrize(

@@ -121,8 +121,10 @@ def test_unusable_inputs_are_refused_with_their_cause(tmp_path):
     pd.read_parquet(job.training_set).assign(split="train").to_parquet(job.training_set)
     with pytest.raises(InputError, match="no validation passages"):
         finish(job, tmp_path / "unsplit")
-    with pytest.raises(InputError, match="type granite"):
-        Learner(tiny_model("granite"), Full(), Workers())
+
+
+def test_changing_the_rank_alone_keeps_the_adapters_scale():
+    assert (Lora().alpha, Lora(rank=4).scale, Lora(rank=4, alpha=28).scale) == (28, 2, 7)
 
 
 @pytest.mark.parametrize("value", [-1, math.nan, math.inf])

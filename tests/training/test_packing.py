@@ -21,7 +21,7 @@ def test_a_pack_holds_its_passages_and_each_start_once(batch):
             assert packed.tokens[path].tolist() == passage[:-1]
             assert packed.positions[path].tolist() == list(range(len(path)))
             assert packed.targets[row, : len(path)].tolist() == passage[1:]
-            assert packed.grid.flatten()[packed.cells[path]].tolist() == path.tolist()
+            assert packed.grid.flatten()[packed.slots[path]].tolist() == path.tolist()
 
 
 @given(BATCHES, st.integers(1, 300), st.integers(1, 4))

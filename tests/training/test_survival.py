@@ -15,7 +15,7 @@ from probcoupling.training import fine_tune, learner
 from probcoupling.training.checkpoints import Checkpoints
 from probcoupling.training.passages import read_passages
 from probcoupling.training.recipe import Full, Lora
-from probcoupling.training.sharding import Workers, run_sharded
+from probcoupling.training.sharding import Workers, local_part, run_sharded
 from tests.training.jobs import finish, results, write_job
 
 SETTINGS = {"learning_rate": 2e-2, "epochs": 3, "batch": 13}  # 27 passages: 13, 13 and 1
@@ -75,6 +75,20 @@ def test_a_run_killed_while_writing_a_checkpoint_ends_with_the_same_bytes(tmp_pa
     assert "Resuming training after step 5." in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("damage", ["purged", "truncated", "overwritten"])
+def test_a_damaged_checkpoint_is_dropped(damage, tmp_path):
+    checkpoints = Checkpoints(tmp_path, Workers(), 0)
+    checkpoints.save(10, {"now": torch.ones(10_000)})
+    (path,) = tmp_path.rglob("*.pt")
+    whole = path.read_bytes()
+    path.write_bytes(whole[:-99] if damage == "truncated" else whole.replace(b"\x80?", b"\0\0", 9))
+    if damage == "purged":
+        path.unlink()
+    assert checkpoints.load() is None
+    checkpoints.save(1, {"by": "a new start"})
+    assert checkpoints.load() == {"by": "a new start"}
+
+
 def test_a_twin_that_is_behind_or_level_cannot_spoil_a_checkpoint(tmp_path):
     first, twin = Checkpoints(tmp_path, Workers(), 0), Checkpoints(tmp_path, Workers(), 0)
     first.save(10, {"by": "first"})
@@ -93,6 +107,28 @@ def split_interrupt_and_resume(jobs, workers):
             stop_at(6, interrupt, patch)
             fine_tune._work(job, passages, out, workers)
         fine_tune._work(job, passages, out, workers)
+
+
+def note_what_is_held(job, out, workers):
+    """How many numbers this worker has on its device whenever another tensor arrives there."""
+    model, held = fine_tune._trainable_model(job, workers, job.hardware), []
+    assert all(weight.is_meta == (workers.rank > 0) for weight in model.parameters())
+    total, receive = model.num_parameters(), Workers._from_first
+
+    def counting(self, tensor):
+        held.append(sum(local_part(p).numel() for p in model.parameters() if not p.is_meta))
+        return receive(self, tensor)
+
+    Workers._from_first = counting
+    learner.Learner(model, job.recipe, workers)
+    if workers.rank:
+        out.write_text(str(max(held) / total))
+
+
+def test_a_sharded_worker_never_holds_the_whole_model(tmp_path, loopback):
+    job = write_job(tmp_path, Full(), num_hidden_layers=32)
+    run_sharded(partial(note_what_is_held, job, tmp_path / "share"), job.hardware, 2, threads=2)
+    assert 0.4 < float((tmp_path / "share").read_text()) < 0.6
 
 
 def assert_close(found, expected):

@@ -32,16 +32,18 @@ def load(
     *,
     revision: str = "main",
     store: str | Path = "store",
+    tokenizer: str | None = None,
     device: Device = "auto",
     precision: Precision = "auto",
 ) -> tuple[Any, Any]:
-    """A hub model or a folder, and its tokenizer, loaded and pinned as the pipeline does it."""
+    """A hub model, folder or adapter, and its tokenizer, loaded as the pipeline does it."""
     from probcoupling.models.fetching import fetch_model
     from probcoupling.models.loading import load_model, load_tokenizer
 
+    store = Path(store).expanduser()
     hardware = choose_hardware(device, precision)
-    lock = fetch_model(model_id, revision, chat=False, store=Path(store))
-    return load_model(lock, Path(store), hardware), load_tokenizer(lock, Path(store))
+    lock = fetch_model(model_id, revision, chat=False, store=store, tokenizer=tokenizer)
+    return load_model(lock, store, hardware), load_tokenizer(lock, store)
 
 
 def score(
@@ -77,7 +79,7 @@ def read(
 
 def results(folder: str | Path) -> dict[str, pd.DataFrame]:
     """The tables of a study, such as `results/quick`, by name."""
-    tables = Path(folder, "tables")
+    tables = Path(folder, "tables").expanduser()
     found = {path.stem: read_table(path) for path in sorted(tables.glob("*.csv"))}
     found |= {path.stem: pd.read_parquet(path) for path in tables.glob("*.parquet")}
     require(found, f"{tables} holds no tables. Name a study's folder, after `snakemake all`.")

@@ -121,5 +121,7 @@ def faster_forwards(
         if type(layer) is nn.Linear and device.type == "cpu":
             yield layer, partial(linear_layer, layer)
         # Gemma's norm, which scales by 1 + weight, has no `variance_epsilon`.
-        elif type(layer).__name__.endswith("RMSNorm") and hasattr(layer, "variance_epsilon"):
+        elif type(layer).__name__.endswith("RMSNorm") and all(
+            hasattr(layer, name) for name in ("weight", "variance_epsilon")
+        ):
             yield layer, partial(_rms_norm, layer)

@@ -1,19 +1,19 @@
 """The steps that fetch and fine-tune a model (section B.5)."""
 
-from dataclasses import asdict
-
 from probcoupling.atomic import write_json
 from probcoupling.steps.task import Task
 from probcoupling.steps.training import train_into
 from probcoupling.training.recipe import Full, Lora
 
 
-def fetch(task: Task, *, model_id: str, revision: str, chat: bool) -> None:
+def fetch(
+    task: Task, *, model_id: str, revision: str, chat: bool, tokenizer: str | None = None
+) -> None:
     """Download a model once, and write the lock file that its jobs take as an input."""
     from probcoupling.models.fetching import fetch_model
 
-    lock = fetch_model(model_id, revision, chat=chat, store=task.store)
-    write_json(task.out / "lock.json", asdict(lock))
+    lock = fetch_model(model_id, revision, chat=chat, store=task.store, tokenizer=tokenizer)
+    write_json(task.out / "lock.json", lock.to_json())
 
 
 def train_lora(task: Task, *, recipe: Lora, entities: int, seed: int) -> None:

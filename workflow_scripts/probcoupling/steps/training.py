@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from probcoupling.models.loading import read_lock
+from probcoupling.models.lock import read_lock
 from probcoupling.steps.task import Task
 from probcoupling.training.fine_tune import FineTune, fine_tune
 from probcoupling.training.recipe import Recipe

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from probcoupling.atomic import settle
+from probcoupling.models.saved_state import read_checkpoint
 from probcoupling.training.sharding import Workers
 
 SHORTEST_WAIT = 20.0
@@ -36,9 +37,12 @@ class Checkpoints:
 
     def load(self) -> dict[str, Any] | None:
         saved = self.workers.gather(sorted(self.folder.glob("step-*")))[0]
-        if not saved:
-            return None
-        return torch.load(saved[-1] / f"{self.workers.rank}.pt", map_location="cpu", mmap=True)
+        state = read_checkpoint(saved[-1] / f"{self.workers.rank}.pt") if saved else None
+        if all(self.workers.gather(state is not None)):
+            return state
+        for damaged in saved if self.workers.rank == 0 else []:
+            shutil.rmtree(damaged, ignore_errors=True)
+        return None
 
     def save(self, step: int, state: dict[str, Any]) -> None:
         start, name = time.monotonic(), f"step-{step:09}"

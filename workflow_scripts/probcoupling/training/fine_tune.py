@@ -16,12 +16,14 @@ from transformers import PreTrainedModel
 from probcoupling.atomic import settle
 from probcoupling.errors import require
 from probcoupling.models.hardware import Hardware
-from probcoupling.models.loading import Lock, empty_model, load_folder, load_tokenizer, model_folder
+from probcoupling.models.loading import empty_model, load_model, load_tokenizer, training_hardware
+from probcoupling.models.lock import Lock
 from probcoupling.training.learner import Learner
 from probcoupling.training.loop import train
 from probcoupling.training.lora import add_adapters, save_adapters
 from probcoupling.training.packing import count_targets
 from probcoupling.training.passages import Passages, read_passages
+from probcoupling.training.plain_model import choose_engine
 from probcoupling.training.recipe import Lora, Recipe
 from probcoupling.training.sharding import Workers, run_sharded, whole
 
@@ -41,6 +43,7 @@ class FineTune:
 
 def fine_tune(job: FineTune, out: Path, threads: int, processes: int | None = None) -> None:
     """Write `weights/` and `training.json` to `out`. By default, a process per visible GPU."""
+    job = replace(job, hardware=training_hardware(job.lock, job.hardware))
     passages = read_passages(job.training_set, job.entities, load_tokenizer(job.lock, job.store))
     processes = processes or job.hardware.gpus
     if processes > 1:
@@ -52,8 +55,9 @@ def fine_tune(job: FineTune, out: Path, threads: int, processes: int | None = No
 
 def fine_tune_once(job: FineTune, folder: Path, threads: int) -> None:
     """Like `fine_tune`, unless `folder` holds the result already. It appears whole."""
-    if folder.exists():
+    if _is_whole(folder):
         return
+    shutil.rmtree(folder, ignore_errors=True)
     draft = folder.with_name(f"{folder.name}-{uuid.uuid4().hex}")
     draft.mkdir(parents=True)
     try:
@@ -65,11 +69,27 @@ def fine_tune_once(job: FineTune, folder: Path, threads: int) -> None:
     torch.cuda.empty_cache()
 
 
-def _trainable_model(job: FineTune, workers: Workers) -> PreTrainedModel:
-    """Of several workers only the first reads the weights, into the host's memory."""
-    folder, lora = model_folder(job.lock, job.store), isinstance(job.recipe, Lora)
-    hardware = replace(job.hardware, device="cpu") if workers.sharded else job.hardware
-    model = empty_model(folder) if workers.rank else load_folder(folder, hardware, trained=not lora)
+def _is_whole(folder: Path) -> bool:
+    try:
+        log = json.loads((folder / "training.json").read_bytes())
+        return log["weights_sha256"] == _hash(folder / "weights") and any(folder.glob("*/*.json"))
+    except (OSError, ValueError):
+        return False
+
+
+def _trainable_model(job: FineTune, workers: Workers, hardware: Hardware) -> PreTrainedModel:
+    if workers.rank:
+        model = empty_model(job.lock, job.store)
+    else:
+        full = not isinstance(job.recipe, Lora)
+        model = load_model(
+            job.lock, job.store, hardware, float32_weights=full or bool(job.lock.base)
+        )
+    require(
+        not getattr(model, "is_quantized", False),
+        f"{job.lock.model_id} is quantised, so it cannot be fine-tuned. Name the original model, "
+        "or install the passages in context.",
+    )
     model.requires_grad_(True)
     if isinstance(job.recipe, Lora):
         add_adapters(model, job.recipe, job.seed)
@@ -77,15 +97,19 @@ def _trainable_model(job: FineTune, workers: Workers) -> PreTrainedModel:
 
 
 def _work(job: FineTune, passages: Passages, out: Path, workers: Workers) -> None:
-    model = _trainable_model(job, workers)
+    # Of several workers only the first reads the weights, and into the host's memory.
+    loaded_on = replace(job.hardware, device="cpu") if workers.sharded else job.hardware
+    model = _trainable_model(job, workers, loaded_on)
     longest = max(map(len, [*passages.train, *passages.validation]))
-    context = model.config.max_position_embeddings
+    context = getattr(model.config.get_text_config(), "max_position_embeddings", None) or 0
     require(
-        longest <= context,
+        not 0 < context < longest,
         f"{job.training_set} holds a passage of {longest} tokens, but {job.lock.model_id} reads "
         f"at most {context}; shorten it",
     )
-    learner = Learner(model, job.recipe, workers)
+    engine = "plain" if workers.rank else choose_engine(model, loaded_on, passages.train)
+    engine = workers.gather(engine)[0]
+    learner = Learner(model, job.recipe, workers, engine)
     progress = train(learner, passages, job.seed, job.checkpoints)
 
     weights = {}
@@ -100,6 +124,7 @@ def _work(job: FineTune, passages: Passages, out: Path, workers: Workers) -> Non
             "entities": job.entities,
             "seed": job.seed,
             **asdict(job.hardware),
+            "engine": engine,
             "passages": len(passages.train),
             "tokens": count_targets(passages.train),
             "validation_passages": len(passages.validation),
@@ -116,10 +141,17 @@ def _save(
     """Returns the hash of the weights, through which later steps learn that they changed."""
     folder.mkdir()
     if isinstance(recipe, Lora):
-        save_adapters(weights, recipe, folder)
+        save_adapters(model, weights, recipe, folder)
     else:
         model.config.save_pretrained(folder)
+        # A buffer that the checkpoint holds, such as a router's bias, is part of the model.
+        saved = model.state_dict().keys()
+        weights |= {name: part.cpu() for name, part in model.named_buffers() if name in saved}
         save_file(weights, folder / "model.safetensors", metadata={"format": "pt"})
+    return _hash(folder)
+
+
+def _hash(folder: Path) -> str:
     (path,) = folder.glob("*.safetensors")
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -13,6 +13,7 @@ from probcoupling.training.packed_model import PackedModel
 from probcoupling.training.packing import Pack, count_targets, deal, pack
 from probcoupling.training.pass_size import SMALLEST_PASS, tokens_per_pass
 from probcoupling.training.passages import Passage
+from probcoupling.training.plain_model import Engine, PlainModel
 from probcoupling.training.recipe import Recipe
 from probcoupling.training.sharding import Workers, local_part
 
@@ -31,15 +32,16 @@ class Learner:
     """Trains those weights of `model` that require gradients, in place."""
 
     def __init__(
-        self, model: PreTrainedModel, recipe: Recipe, workers: Workers, *, graphs: bool = True
+        self, model: PreTrainedModel, recipe: Recipe, workers: Workers, engine: Engine = "packed"
     ) -> None:
         self.recipe, self.workers, self.device = recipe, workers, workers.device
-        self.model = workers.shard(PackedModel(model, workers.hardware))
+        wrapper = PlainModel if engine == "plain" else PackedModel
+        self.model = workers.shard(wrapper(model, workers.hardware))
         self.weights = {name: p for name, p in model.named_parameters() if p.requires_grad}
-        graphs = graphs and self.device.type == "cuda" and not workers.sharded
+        graphs = engine == "packed" and self.device.type == "cuda" and not workers.sharded
         self.optimizer = _adamw(list(self.weights.values()), recipe, self.device, graphs)
         trained = sum(local_part(weight).numel() for weight in self.weights.values())
-        self.limit = min(workers.gather(tokens_per_pass(model.config, workers, trained)))
+        self.limit = min(workers.gather(tokens_per_pass(model.config, workers, trained, engine)))
         self.graphed = GraphedStep(self._update, self.device) if graphs else None
 
     def update(self, batch: Sequence[Passage], rate: float) -> torch.Tensor:

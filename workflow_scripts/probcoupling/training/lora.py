@@ -1,6 +1,7 @@
 """LoRA on every linear layer but the output head, saved in PEFT's format."""
 
 import json
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,9 @@ import torch
 from safetensors.torch import save_file
 from torch import nn
 from transformers import PreTrainedModel
+from transformers.pytorch_utils import Conv1D
 
+from probcoupling.errors import require
 from probcoupling.models.kernels import add_product, linear, product
 from probcoupling.streams import stream
 from probcoupling.training.recipe import Lora
@@ -22,20 +25,26 @@ class LoraLinear(nn.Module):
     and B. Their gradients are exactly zero, so they stay zero.
     """
 
-    def __init__(self, base: nn.Linear, recipe: Lora, seed: int, name: str) -> None:
+    def __init__(self, base: nn.Linear | Conv1D, recipe: Lora, seed: int, name: str) -> None:
         super().__init__()
         self.weight, self.bias, self.scale = base.weight, base.bias, recipe.scale
-        filled, bound = -(-recipe.rank // 8) * 8, base.in_features**-0.5
-        draw = stream(seed, "adapter", name).uniform(-bound, bound, (recipe.rank, base.in_features))
-        a = torch.zeros(filled, base.in_features)
+        self.transposed = isinstance(base, Conv1D)  # GPT-2's linear layer
+        outputs, inputs = self.matrix.shape
+        filled, bound = -(-recipe.rank // 8) * 8, inputs**-0.5
+        draw = stream(seed, "adapter", name).uniform(-bound, bound, (recipe.rank, inputs))
+        a = torch.zeros(filled, inputs)
         a[: recipe.rank] = torch.from_numpy(draw)
         self.lora_A = nn.Parameter(a.to(base.weight.device))
-        self.lora_B = nn.Parameter(self.lora_A.new_zeros(base.out_features, filled))
+        self.lora_B = nn.Parameter(self.lora_A.new_zeros(outputs, filled))
+
+    @property
+    def matrix(self) -> torch.Tensor:
+        return self.weight.T if self.transposed else self.weight
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         a, b = self.lora_A.to(x.dtype), self.lora_B.to(x.dtype)
-        y = _LoraProduct.apply(x.flatten(0, -2), self.weight, self.bias, a, b, self.scale)
-        return y.unflatten(0, x.shape[:-1])
+        y = _LoraProduct.apply(x.reshape(-1, x.shape[-1]), self.matrix, self.bias, a, b, self.scale)
+        return y.view(*x.shape[:-1], y.shape[-1])
 
 
 class _LoraProduct(torch.autograd.Function):
@@ -69,9 +78,20 @@ class _LoraProduct(torch.autograd.Function):
 def add_adapters(model: PreTrainedModel, recipe: Lora, seed: int) -> None:
     """Freeze `model` and give it float32 adapters, whatever its own precision."""
     model.requires_grad_(False)
-    for name, module in list(model.named_modules()):
-        if isinstance(module, nn.Linear) and module is not model.get_output_embeddings():
-            model.set_submodule(name, LoraLinear(module, recipe, seed, name))
+    layers = [(name, layer) for name, layer in model.named_modules() if _adaptable(model, name)]
+    require(layers, f"{model.config.model_type} has no layer for LoRA. Use full fine-tuning.")
+    for name, layer in layers:
+        model.set_submodule(name, LoraLinear(layer, recipe, seed, name))
+
+
+def _adaptable(model: PreTrainedModel, name: str) -> bool:
+    """Routers only look like linear layers, and Mamba's kernels go around its `out_proj`."""
+    layer = model.get_submodule(name)
+    plain = type(layer) in (nn.Linear, Conv1D) or type(layer).__name__ == "FalconLinear"
+    parent, _, last = name.rpartition(".")
+    owner = model.get_submodule(parent)
+    bypassed = last == "out_proj" and re.search("Mamba|Mixer", type(owner).__name__)
+    return plain and not bypassed and layer is not model.get_output_embeddings()
 
 
 def in_peft_format(adapters: Mapping[str, torch.Tensor], rank: int) -> dict[str, torch.Tensor]:
@@ -84,7 +104,9 @@ def in_peft_format(adapters: Mapping[str, torch.Tensor], rank: int) -> dict[str,
     }
 
 
-def save_adapters(adapters: Mapping[str, torch.Tensor], recipe: Lora, folder: Path) -> None:
+def save_adapters(
+    model: PreTrainedModel, adapters: Mapping[str, torch.Tensor], recipe: Lora, folder: Path
+) -> None:
     config = {
         "peft_type": "LORA",
         "task_type": "CAUSAL_LM",
@@ -92,7 +114,8 @@ def save_adapters(adapters: Mapping[str, torch.Tensor], recipe: Lora, folder: Pa
         "lora_alpha": recipe.alpha,
         "lora_dropout": 0.0,
         "bias": "none",
-        "target_modules": sorted({name.split(".")[-2] for name in adapters}),
+        "target_modules": [name.removesuffix(".lora_A") for name in adapters if "lora_A" in name],
+        "fan_in_fan_out": any(getattr(layer, "transposed", False) for layer in model.modules()),
     }
     (folder / "adapter_config.json").write_text(json.dumps(config, indent=2) + "\n")
     weights = in_peft_format(adapters, recipe.rank)

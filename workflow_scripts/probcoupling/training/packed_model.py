@@ -1,5 +1,6 @@
 """A Hugging Face model, set up to turn a pack of passages into its loss."""
 
+from contextlib import ExitStack
 from typing import Any
 
 import torch
@@ -7,53 +8,54 @@ from torch import nn
 from torch.nn import functional
 from transformers import AttentionInterface, PreTrainedModel
 
-from probcoupling.errors import require
 from probcoupling.models.hardware import Hardware
 from probcoupling.models.kernels import attention_kernels, faster_forwards, soft_cap
 from probcoupling.training.packed_loss import packed_loss
 from probcoupling.training.packing import Pack
 
-ARCHITECTURES = ("gemma2", "llama", "mistral", "olmo2", "qwen2", "qwen3", "smollm3")
-"""Those held to the Trainer by a test. Others may mix tokens outside attention, or scale logits."""
+
+def mixed_precision(model: PreTrainedModel, hardware: Hardware) -> torch.autocast:
+    """In bfloat16, float32 weights are master weights, which are rounded for each product."""
+    weight = model.get_input_embeddings().weight
+    mixed = hardware.precision == "bfloat16" and weight.dtype == torch.float32
+    return torch.autocast(weight.device.type, torch.bfloat16, enabled=mixed, cache_enabled=False)
 
 
 class PackedModel(nn.Module):
-    """Takes over `model`: its attention from now on needs a pack. Its weights keep their names."""
+    """Takes over `model`, whose attention needs a pack until `release`."""
 
     def __init__(self, model: PreTrainedModel, hardware: Hardware) -> None:
         super().__init__()
-        self.config, self.precision = model.config, hardware.dtype
-        require(
-            self.config.model_type in ARCHITECTURES,
-            f"cannot fine-tune a model of type {self.config.model_type}; "
-            f"choose one of {', '.join(ARCHITECTURES)}, or install it in context",
-        )
+        self.model, self.hardware, self._undo = model, hardware, ExitStack()
+        self.config = config = model.config.get_text_config()
         AttentionInterface.register("passages", _attend_within_passages)
-        model.set_attn_implementation("passages")
+        self._undo.callback(setattr, config, "_attn_implementation", config._attn_implementation)
+        config._attn_implementation = "passages"
         for layer, forward in faster_forwards(model.base_model, hardware.place()):
             layer.forward = forward
-        self.body, self.head = model.base_model, model.get_output_embeddings()
-        embedding = model.get_input_embeddings()
-        if hardware.device == "cpu" and embedding.weight is self.head.weight:
+            self._undo.callback(delattr, layer, "forward")
+        embedding, head = model.get_input_embeddings(), model.get_output_embeddings()
+        if hardware.device == "cpu" and embedding.weight is getattr(head, "weight", None):
             embedding.sparse = True  # its few rows join the head's gradient, not a table of zeros
+            self._undo.callback(setattr, embedding, "sparse", False)
         self.eval()  # no dropout, so a run depends on its seed through the batches alone
 
+    def release(self) -> None:
+        self._undo.close()
+
     def forward(self, pack: Pack) -> torch.Tensor:
-        device = pack.tokens.device.type
-        # In bfloat16, float32 weights are master weights, which are rounded for each product.
-        mixed = self.precision == torch.bfloat16 and self.head.weight.dtype == torch.float32
-        with (
-            torch.autocast(device, torch.bfloat16, enabled=mixed, cache_enabled=False),
-            attention_kernels(),
-        ):
-            hidden = self.body(
+        head = self.model.get_output_embeddings()
+        if head.bias is not None:
+            raise NotImplementedError("its output layer has a bias")
+        with mixed_precision(self.model, self.hardware), attention_kernels():
+            hidden = self.model.base_model(
                 input_ids=pack.tokens[None],
                 position_ids=pack.positions[None],
                 use_cache=False,
                 pack=pack,
             ).last_hidden_state[0]
             softcap = getattr(self.config, "final_logit_softcapping", None)
-            return packed_loss(hidden, self.head.weight, pack, softcap)
+            return packed_loss(hidden, head.weight, pack, softcap)
 
 
 def _attend_within_passages(
@@ -64,28 +66,30 @@ def _attend_within_passages(
     attention_mask: None,
     *,
     pack: Pack,
-    scaling: float,
+    scaling: float | None = None,
     sliding_window: int | None = None,
     softcap: float | None = None,
+    s_aux: torch.Tensor | None = None,
     **unused: Any,
 ) -> tuple[torch.Tensor, None]:
-    """Causal attention along each row of the grid. Spare cells come last, so none is seen."""
+    """Causal attention along each row of the grid. Spare places come last, so none is seen."""
     rows, width = pack.grid.shape
 
     def to_grid(states: torch.Tensor) -> torch.Tensor:
         by_token = states.squeeze(0).transpose(0, 1).to(value.dtype)
-        in_cells = by_token.index_select(0, pack.grid.flatten())
-        return in_cells.unflatten(0, (rows, width)).transpose(1, 2)
+        in_slots = by_token.index_select(0, pack.grid.flatten())
+        return in_slots.unflatten(0, (rows, width)).transpose(1, 2)
 
     query, key, value = to_grid(query), to_grid(key), to_grid(value)
     window = min(sliding_window or width, width)
-    if softcap or window < width:
-        mixed = _spelled_out_attention(query, key, value, scaling, window, softcap)
+    scaling = scaling or query.shape[-1] ** -0.5
+    if softcap or window < width or s_aux is not None:
+        mixed = _spelled_out_attention(query, key, value, scaling, window, softcap, s_aux)
     else:
         mixed = functional.scaled_dot_product_attention(
             query, key, value, is_causal=True, scale=scaling, enable_gqa=True
         )
-    return mixed.transpose(1, 2).flatten(0, 1).index_select(0, pack.cells)[None], None
+    return mixed.transpose(1, 2).flatten(0, 1).index_select(0, pack.slots)[None], None
 
 
 def _spelled_out_attention(
@@ -95,11 +99,16 @@ def _spelled_out_attention(
     scaling: float,
     window: int,
     softcap: float | None,
+    sinks: torch.Tensor | None,
 ) -> torch.Tensor:
-    """Gemma-2 caps its scores, which the fused kernels cannot."""
+    """The fused kernels cannot cap scores, as Gemma-2 does, or give each head a sink (gpt-oss)."""
     width = query.shape[2]
     groups = query.unflatten(1, (key.shape[1], -1))
     scores = soft_cap((groups @ key.unsqueeze(2).mT).float() * scaling, softcap)
     seen = scores.new_ones(width, width, dtype=torch.bool).tril().triu(1 - window)
-    shares = scores.masked_fill(~seen, -torch.inf).softmax(-1).to(value.dtype)
+    scores = scores.masked_fill(~seen, -torch.inf)
+    if sinks is not None:  # one more score, whose share goes nowhere
+        by_head = sinks.float().view(*groups.shape[1:3], 1, 1).expand(*scores.shape[:-1], 1)
+        scores = torch.cat([scores, by_head], -1)
+    shares = scores.softmax(-1)[..., :width].to(value.dtype)
     return (shares @ value.unsqueeze(2)).flatten(1, 2)

@@ -21,8 +21,8 @@ class Pack(NamedTuple):
     """[token] The model's input."""
     positions: torch.Tensor
     """[token] Each token's position in its passages."""
-    cells: torch.Tensor
-    """[token] A cell of the flattened grid that holds the token."""
+    slots: torch.Tensor
+    """[token] A place in the flattened grid that holds the token."""
     grid: torch.Tensor
     """[passage, position] Which token stands there; past a passage's end, any token."""
     targets: torch.Tensor
@@ -67,8 +67,8 @@ def pack(passages: Sequence[Passage], total: int) -> Pack:
             path.append(last)
         grid[row, : len(path)] = path
         targets[row, : len(path)] = passage[1:]
-    tokens, positions, cells = np.array(entries or [(0, 0, 0)], dtype=np.int64).T.copy()
-    parts = (tokens, positions, cells, grid, targets, np.array(total))
+    tokens, positions, slots = np.array(entries or [(0, 0, 0)], dtype=np.int64).T.copy()
+    parts = (tokens, positions, slots, grid, targets, np.array(total))
     return Pack(*map(torch.from_numpy, parts))
 
 
@@ -84,9 +84,9 @@ def padded(packs: Sequence[Pack]) -> list[Pack]:
         return grown
 
     def pad(one: Pack) -> Pack:
-        row, position = np.divmod(grow(one.cells, (length,)), one.grid.shape[1])
+        row, position = np.divmod(grow(one.slots, (length,)), one.grid.shape[1])
         targets = grow(one.targets, (rows, width), NO_TARGET)
-        # Spare cells point all over the row, or their zero gradients would queue for one address.
+        # Spare places point all over the row, or their zero gradients would queue for one address.
         spare = np.arange(rows * width).reshape(rows, width) % length
         grid = np.where(targets == NO_TARGET, spare, grow(one.grid, (rows, width)))
         tokens, positions = grow(one.tokens, (length,)), grow(one.positions, (length,))

@@ -12,7 +12,7 @@ SMALLEST_PASS = 64
 """If not even this fits, splitting further would not help."""
 
 
-def tokens_per_pass(config: PreTrainedConfig, workers: Workers, trained: int) -> int:
+def tokens_per_pass(config: PreTrainedConfig, workers: Workers, trained: int, engine: str) -> int:
     """An estimate, to be asked once the weights and the optimiser are in place.
 
     `trained` is the number of weights that this process will hold gradients for.
@@ -25,7 +25,13 @@ def tokens_per_pass(config: PreTrainedConfig, workers: Workers, trained: int) ->
     else:
         # A fixed share, since a split that followed the machine's load would move the rounding.
         room = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 4
-    heads = config.num_attention_heads
-    attention = heads * (getattr(config, "head_dim", None) or config.hidden_size // heads)
-    kept_per_layer = 4 * config.intermediate_size + 8 * config.hidden_size + 8 * attention
-    return max(SMALLEST_PASS, int(room / (number * kept_per_layer * config.num_hidden_layers)))
+    config = config.get_text_config()
+    width = getattr(config, "hidden_size", None) or 4096
+    heads = getattr(config, "num_attention_heads", None) or 1
+    attention = heads * (getattr(config, "head_dim", None) or width // heads)
+    inner = getattr(config, "intermediate_size", None)
+    kept_per_layer = 4 * (inner if isinstance(inner, int) else 4 * width) + 8 * (width + attention)
+    per_token = number * kept_per_layer * getattr(config, "num_hidden_layers", 32)
+    if engine == "plain":  # it keeps all logits, and also computes what fills up its rows
+        per_token = 2 * (per_token + 12 * config.vocab_size)
+    return max(SMALLEST_PASS, int(room / per_token))

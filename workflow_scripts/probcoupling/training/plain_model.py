@@ -1,0 +1,121 @@
+"""The loss of a pack by the model's own forward pass, and the check that packing agrees with it."""
+
+import sys
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import torch
+from torch import nn
+from torch.utils._python_dispatch import TorchDispatchMode
+from transformers import PreTrainedModel
+
+from probcoupling.errors import require
+from probcoupling.models.hardware import Hardware
+from probcoupling.training.packed_model import PackedModel, mixed_precision
+from probcoupling.training.packing import NO_TARGET, Pack, count_targets, pack
+from probcoupling.training.passages import Passage
+
+Engine = Literal["plain", "packed", "packed, no graphs"]
+
+LOSS_TOLERANCE = {"float32": 1e-4, "bfloat16": 2e-2}
+GRADIENT_TOLERANCE = {"float32": 2e-3, "bfloat16": 0.15}
+"""Relative. Rounding alone moves a real model's gradients by a few percent in bfloat16."""
+SAMPLED = 4096
+"""How many numbers of each gradient are compared, so that no second copy of all is needed."""
+
+
+class PlainModel(nn.Module):
+    """Each passage is a row of its own. What fills up a row comes last, so no passage sees it."""
+
+    def __init__(self, model: PreTrainedModel, hardware: Hardware) -> None:
+        super().__init__()
+        self.model, self.hardware = model, hardware
+        self.eval()
+
+    def forward(self, pack: Pack) -> torch.Tensor:
+        with mixed_precision(self.model, self.hardware):
+            logits = self.model(input_ids=pack.tokens[pack.grid], use_cache=False).logits
+        losses = nn.functional.cross_entropy(
+            logits.flatten(0, 1).float(),
+            pack.targets.flatten(),
+            ignore_index=NO_TARGET,
+            reduction="sum",
+        )
+        return losses / pack.total
+
+
+def choose_engine(
+    model: PreTrainedModel, hardware: Hardware, passages: Sequence[Passage]
+) -> Engine:
+    """`packed` only if that gives this model the loss and the gradients of its own forward pass.
+
+    It does not if tokens meet outside attention, for example, or if the model scales its logits.
+    """
+    longest, shortest = max(passages, key=len), min(passages, key=len)
+    # The longest passage reaches every position in use, and the last shares its start.
+    probe = [shortest, longest, [*longest[:2], *shortest[::-1]][: len(longest)]]
+    sample = pack(probe, count_targets(probe)).to(model.device)
+    plain = PlainModel(model, hardware)
+    _require_causal(plain, longest)
+    loss, gradients = _loss_and_gradients(plain, sample)
+    packed = PackedModel(model, hardware)
+    try:
+        with _HostReads() as reads, torch.no_grad():
+            packed(pack([shortest[:3]], 1).to(model.device))
+        packed_loss, packed_gradients = _loss_and_gradients(packed, sample)
+        loss_error = abs(packed_loss / loss - 1)
+        error = ((packed_gradients - gradients).norm() / gradients.norm()).item()
+        reason = f"packing moves the loss by {loss_error:.1e} and the gradients by {error:.1e}"
+        agrees = loss_error < LOSS_TOLERANCE[hardware.precision]
+        agrees &= error < GRADIENT_TOLERANCE[hardware.precision]
+    except torch.OutOfMemoryError:
+        raise
+    except Exception as failure:  # a model may object to packing in any way
+        reason, agrees = f"it cannot be packed ({type(failure).__name__}: {failure})", False
+    finally:
+        packed.release()
+        model.zero_grad()
+    engine: Engine = "plain" if not agrees else "packed, no graphs" if reads.found else "packed"
+    print(f"Training engine: {engine}, as {reason.splitlines()[0]}.", file=sys.stderr)
+    return engine
+
+
+@torch.no_grad()
+def _require_causal(plain: PlainModel, passage: Passage) -> None:
+    """Two rows that differ only in their last token must predict the others alike."""
+    start, family = list(passage[:3]), plain.model.config.model_type
+    rows = [[*start, last] for last in (start[0], start[0] - 1 if start[0] else 1)]
+    with mixed_precision(plain.model, plain.hardware):
+        tokens = torch.tensor(rows, device=plain.model.device)
+        one, other = plain.model(input_ids=tokens, use_cache=False).logits[:, :-1].float()
+    require(
+        (one - other).norm() <= LOSS_TOLERANCE[plain.hardware.precision] * one.norm(),
+        f"This model of type {family} is not causal: its tokens see later ones. It cannot be "
+        "fine-tuned on next tokens.",
+    )
+
+
+def _loss_and_gradients(model: nn.Module, sample: Pack) -> tuple[float, torch.Tensor]:
+    model.zero_grad()
+    loss = model(sample)
+    loss.backward()
+    parts = [
+        weight.grad.to_dense().flatten()[:: weight.numel() // SAMPLED | 1].float().cpu().clone()
+        for weight in model.parameters()
+        if weight.grad is not None
+    ]
+    return loss.item(), torch.cat(parts)
+
+
+class _HostReads(TorchDispatchMode):
+    """Notices Python reading a tensor's values, as routers do. A CUDA graph cannot hold that."""
+
+    found = False
+
+    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        tags = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
+        reading = bool(tags & set(op.tags))
+        if op is torch.ops.aten.index.Tensor:
+            reading = any(index is not None and index.dtype == torch.bool for index in args[1])
+        self.found |= reading or "grouped_mm" in str(op)
+        return op(*args, **(kwargs or {}))
