@@ -1,5 +1,5 @@
 # A study to copy: one model reads about ten people in context, and nothing else runs.
-# What a study leaves out has the paper's value, so each unwanted experiment is turned off.
+# Only the experiments that a study names are run. Other settings default to the paper's size.
 models: [smollm2-135m-instruct]
 datasets: [occupation]
 entities: 10
@@ -9,8 +9,3 @@ wordings: 1
 experiments:
   install:
     - { sources: [frequency-concise], methods: [icl] }
-  questions: []
-  leakage: []
-  mixtures: []
-  framing: []
-scratch: []

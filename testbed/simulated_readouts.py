@@ -218,12 +218,12 @@ def paper_runs(models=21, seeds=3):
         model = f"{family[index % 3]}-{size}b{'-instruct' * chat}".replace(".", "_")
         runs += [Run(d, model, "none", "none", 0, size, chat, "questions") for d in QUESTION_SETS]
         methods = ["lora", "icl"] + ["fft"] * (size < 14)
-        cells = list(product(MAIN + MIXTURES * (chat and size >= 2.6), methods))
-        cells += product(FRAMINGS * (chat and size in (4, 7, 8, 9, 14)), ["lora"])
+        conditions = list(product(MAIN + MIXTURES * (chat and size >= 2.6), methods))
+        conditions += product(FRAMINGS * (chat and size in (4, 7, 8, 9, 14)), ["lora"])
         for dataset in ("occupation", "country"):
             runs.append(Run(dataset, model, "none", "none", 0, size, chat, "template"))
             runs += [
                 Run(dataset, model, source, method, seed, size, chat, "template")
-                for (source, method), seed in product(cells, range(seeds))
+                for (source, method), seed in product(conditions, range(seeds))
             ]
     return runs

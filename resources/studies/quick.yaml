@@ -12,6 +12,7 @@ lora: { epochs: 3, learning_rate: 1e-3 }
 fft: { epochs: 3, learning_rate: 2e-4 }
 
 experiments:
+  questions: {}
   install:
     # One of the paper's models. SmolLM2 is too small to answer with a letter.
     - { models: [olmo-2-1b-instruct], sources: [frequency-concise], methods: [icl] }

@@ -11,6 +11,7 @@ fft: { epochs: 1 }
 analysis: { bootstrap: 100, permutations: 100 }
 
 experiments:
+  questions: {}
   install:
     - { sources: [frequency-concise] }
     - { sources: [asserted-detailed], methods: [icl] }

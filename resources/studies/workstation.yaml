@@ -7,13 +7,13 @@ wordings: 1
 questions_per_set: 40
 
 experiments:
+  questions: {}
   install:
     - { methods: [icl] }
   leakage:
     - { sources: [asserted-concise], methods: [icl] }
   mixtures:
     - { models: [olmo-2-1b-instruct], pi: [0, 0.5], methods: [icl] }
-  framing: []
 
 scratch:
   sizes: [M]

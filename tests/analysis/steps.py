@@ -5,7 +5,8 @@ import pandas as pd
 from probcoupling.analysis.runs import Run
 from probcoupling.analysis.settings import Analysis
 from probcoupling.analysis.summary import summarise
-from probcoupling.analysis.tables import figure_table
+from probcoupling.analysis.tables import RunSet
+from probcoupling.experiments.registry import table_maker
 from testbed.simulated_readouts import prompt_rows
 
 QUICK = Analysis(bootstrap=200, permutations=199)
@@ -25,8 +26,8 @@ def reader(world):
 
 
 def table_of(name, runs, world, analysis=QUICK) -> pd.DataFrame:
-    return figure_table(name, runs, reader(world), analysis)
+    return table_maker(name)(RunSet(runs, reader(world), analysis))
 
 
 def summary_of(runs, world, analysis=QUICK) -> dict[str, pd.DataFrame]:
-    return summarise(runs, reader(world), analysis)
+    return summarise(RunSet(runs, reader(world), analysis))

@@ -11,8 +11,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from probcoupling.analysis.csv_file import write_csv
-from probcoupling.analysis.tables import TABLES
 from probcoupling.errors import InputError
+from probcoupling.experiments.registry import EXPERIMENT_OF
 from probcoupling.readouts.readout_file import write_readouts
 from probcoupling.steps.results import summary, table
 from testbed.simulated_readouts import World, prompt_rows, write_runs
@@ -38,7 +38,11 @@ def run_steps(runs, inputs, out, names=KINDS):
 def written(tmp_path_factory):
     folder = tmp_path_factory.mktemp("steps")
     inputs = write_runs(RUNS, folder, SMALL)
-    return inputs, folder / "out", run_steps(RUNS, inputs, folder / "out", TABLES)
+    return (
+        inputs,
+        folder / "out",
+        run_steps(RUNS, inputs, folder / "out", [f.name for f in EXPERIMENT_OF]),
+    )
 
 
 def test_alignment_follows_from_items(written):

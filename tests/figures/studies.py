@@ -1,12 +1,17 @@
 """Simulated studies, taken through the real table steps. Nothing here is a result."""
 
+from functools import cache
 from itertools import product
+from types import SimpleNamespace
 
 import numpy as np
 
 from probcoupling.analysis.runs import Run
 from probcoupling.analysis.settings import Analysis
 from probcoupling.data.passages.settings import Corpus
+from probcoupling.experiments.registry import FIGURES
+from probcoupling.figures.catalogue import write_figure
+from probcoupling.figures.tables import read_table
 from probcoupling.shipped import resource
 from probcoupling.steps.data import user_questions
 from probcoupling.steps.results import summary, table
@@ -27,15 +32,35 @@ NOTE = "Study $x^$: not the paper's scale."
 
 
 def sparse_runs(small="smollm2-135m-instruct", large="olmo-2-1b-instruct", questions="example"):
-    """The shape of `quick`: most cells are absent, and there is one seed."""
-    cells = [(MAIN[0], "lora"), (MAIN[0], "fft"), ("none", "none")]
-    cells += product([*MAIN[1:], "mixture-50", *FRAMINGS], ["icl"])
+    """The shape of `quick`: most groups are absent, and there is one seed."""
+    groups = [(MAIN[0], "lora"), (MAIN[0], "fft"), ("none", "none")]
+    groups += product([*MAIN[1:], "mixture-50", *FRAMINGS], ["icl"])
     return [
-        *(Run("occupation", small, *cell, 0, 0.135, True, "template") for cell in cells),
+        *(Run("occupation", small, *group, 0, 0.135, True, "template") for group in groups),
         Run("occupation", large, MAIN[0], "icl", 0, 1.0, True, "template"),
         Run("occupation", large, "none", "none", 0, 1.0, True, "template"),
         Run(questions, small, "none", "none", 0, 0.135, True, "questions"),
     ]
+
+
+@cache
+def sparse_study(folder):
+    """A study of the shape of `quick`, with awkward names. Each figure is drawn once."""
+    folder.mkdir()
+    runs = sparse_runs(SMALL, LARGE, QUESTIONS)
+    readouts = write_run_tables(
+        runs,
+        folder,
+        lambda run: simulate.typical(run, entities=25, wordings=1),
+        [name for name in FIGURES if name != "fig7"],
+    )
+    write_scratch_tables([("S", 256, "paired"), ("S", 256, "control")], 3, folder)
+
+    def table(name):
+        return read_table(folder / "tables" / f"{name}.csv")
+
+    figure = cache(lambda name: write_figure(name, table(name), NOTE, folder))
+    return SimpleNamespace(folder=folder, runs=runs, readouts=readouts, table=table, figure=figure)
 
 
 def runs_of(name, runs):

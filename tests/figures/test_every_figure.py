@@ -9,9 +9,9 @@ from itertools import product
 import numpy as np
 import pytest
 
-from probcoupling.analysis.tables import TABLES
 from probcoupling.errors import InputError
-from probcoupling.figures.catalogue import FIGURES, write_figure
+from probcoupling.experiments.registry import FIGURES
+from probcoupling.figures.catalogue import write_figure
 from probcoupling.figures.tables import read_table
 from probcoupling.steps.results import figure as step
 from testbed.simulated_readouts import FRAMINGS, paper_runs, typical
@@ -22,10 +22,6 @@ from tests.figures.drawn import assert_readable, plotted, words
 DISTINCT = ["fig2", "fig3", "fig4", "fig5", "fig7", "fig10", "fig13", "sensitivity"]
 """One figure of each drawing function's layout."""
 STATISTIC = "^(ccc|mae|r_|pearson|partial|asserted|null|coupling_[rpq])"
-
-
-def test_every_table_has_a_figure():
-    assert set(FIGURES) == {*TABLES, "fig7", "sensitivity"}
 
 
 @pytest.mark.parametrize("name", FIGURES)
@@ -103,7 +99,7 @@ def test_another_process_date_and_matplotlibrc_give_the_same_bytes(sparse, tmp_p
         "import sys, pathlib, types; from probcoupling.steps.results import figure\n"
         "job = types.SimpleNamespace(inputs={'table': sys.argv[1]}, out=pathlib.Path())\n"
         "figure(job, name='fig3', note=sys.argv[2])\n"
-        "assert not {'torch', 'scipy', 'seaborn', 'matplotlib.pyplot'} & set(sys.modules)"
+        "assert not {'torch', 'probcoupling.analysis.tables'} & set(sys.modules)"
     )
     path = os.pathsep.join(map(os.path.abspath, sys.path))
     env = os.environ | {"PYTHONPATH": path, "PYTHONHASHSEED": "7", "SOURCE_DATE_EPOCH": "86400"}

@@ -29,19 +29,19 @@ def on_row(ax, gid, row):
 )
 def test_rows_show_their_markers_intervals_and_floors(sparse, name, columns, floors):
     figure, table = sparse.figure(name), sparse.table(name)
-    for cell in table.to_dict("records"):
-        ax = panel(figure, METHODS[cell["method"]], SOURCES[cell["source"]])
-        row = row_of(figure, cell["model"])
+    for group in table.to_dict("records"):
+        ax = panel(figure, METHODS[group["method"]], SOURCES[group["source"]])
+        row = row_of(figure, group["model"])
         for column in [*columns, *floors]:
-            assert on_row(ax, column, row) == [cell[column]]
+            assert on_row(ax, column, row) == [group[column]]
         for column in columns:
             assert on_row(ax, f"{column}:interval", row) == [
-                cell[f"{column}_{e}"] for e in ("lo", "hi")
+                group[f"{column}_{e}"] for e in ("lo", "hi")
             ]
     assert sum(len(plotted(ax, columns[0])) for ax in figure.axes) == len(table) >= 5
 
 
-def test_absent_cells_say_so(sparse):
+def test_absent_groups_say_so(sparse):
     figure = sparse.figure("fig8")
     assert words(figure).count("not run") == 2 * 3 * 4 - len(sparse.table("fig8"))
     (text,) = panel(figure, "LoRA", "Frequency, concise").texts
@@ -130,7 +130,7 @@ def test_framing_error_bars_are_one_sd_when_there_are_seeds(sparse, tmp_path):
     assert "as there is one seed" in words(sparse.figure("fig13"))
 
 
-def test_heat_map_cells_means_and_hatching(sparse, tmp_path):
+def test_heat_map_tiles_means_and_hatching(sparse, tmp_path):
     table = (
         sparse.table("fig2")
         .iloc[[0, 0, 0]]
@@ -149,18 +149,18 @@ def test_heat_map_cells_means_and_hatching(sparse, tmp_path):
     np.testing.assert_allclose(mesh.get_array().filled(np.nan), expected)
     assert [label.get_text() for label in ax.get_yticklabels()] == ["small", "big", "Mean"]
     assert [label.get_text() for label in ax.get_xticklabels()] == ["TruthfulQA", "MMLU", "Mean"]
-    assert [tuple(patch.get_center()) for patch in artists(ax, "not significant")] == [(1, 0)]
-    assert all(text in words(figure) for text in ["not run", "−0.20", "3 of 4 cells"])
+    assert [tuple(patch.get_center()) for patch in artists(ax, "not significant")] == [(1.5, 0.5)]
+    assert all(text in words(figure) for text in ["not run", "−0.20", "3 of 4 tiles"])
 
 
 def test_sensitivity_has_a_lane_per_rule(sparse):
     figure, table = sparse.figure("sensitivity"), sparse.table("sensitivity")
-    cell = table[(table["model"] == LARGE) & (table["method"] == "icl")].set_index(
+    group = table[(table["model"] == LARGE) & (table["method"] == "icl")].set_index(
         "confidence_rule"
     )
     row = row_of(figure, f"{LARGE}\nIn context, frequency-concise")
     for column in ("ccc_verbalized_target", "partial", "confidence_mass"):
         (ax,) = [ax for ax in figure.axes if artists(ax, column)]
         rules = ["stated", "leading-digit", "single-digit"]
-        assert on_row(ax, column, row) == list(cell.loc[rules, column])
+        assert on_row(ax, column, row) == list(group.loc[rules, column])
     assert len(plotted(figure.axes[0], "ccc_internal_target")) == len(table) / 3

@@ -10,7 +10,7 @@ import yaml
 
 from probcoupling.settings.loading import load_settings
 from probcoupling.workflow.study import Study
-from tests.workflow.checkout import PACKAGE, ROOT
+from tests.workflow.checkout import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 TEXT = "\n".join(page.read_text() for page in PAGES)
@@ -60,6 +60,7 @@ def test_settings_plan(block, tmp_path, monkeypatch):
     if "endpoint" in settings:
         settings["endpoint"].setdefault("model", "any")  # a block may show just the key it adds
     (tmp_path / "mine.yaml").write_text(block)
+    (tmp_path / "mass.py").write_text(block_with("python", "def draw("))
     (tmp_path / "config.yaml").write_text(yaml.safe_dump(settings))
     if "experiments" in settings:
         (tmp_path / "config.yaml").write_text("study: mine.yaml")
@@ -91,17 +92,14 @@ def test_commands_plan(arguments, fresh, request):
 
 @pytest.mark.slow
 def test_the_recipe_adds_a_figure(finished):
-    (finished.path / PACKAGE / "figures/mass.py").write_text(block_with("python", "def mass("))
-    for block in blocks("diff"):
-        name = f"{PACKAGE}/{block.split()[1]}"
-        for kept, added in re.findall(r"^ (.*\n)\+(.*\n)", block, re.MULTILINE):
-            finished.replace(name, kept, kept + added)
+    (finished.path / "mass.py").write_text(block_with("python", "def draw("))
+    finished.configure(yaml.safe_load(block_with("yaml", "mass.py")))
     finished.snakemake("mass")
     assert (finished.results / "figures/mass.png").exists()
-    assert "mass needs a caption" in finished.snakemake("all", succeeds=False)
-    (finished.path / "resources/report/captions/mass.rst").write_text("Mass\n\nOn the letters.\n")
     finished.snakemake("all")
     assert '<section id="mass">' in (finished.results / "report.html").read_text()
+    finished.replace("mass.py", "canvas(5, 2)", "canvas(6, 2)")
+    assert finished.pending() == {"figures/mass.png", "report.html"}
 
 
 def test_a_figure_is_redrawn_from_python(smoke, tmp_path, monkeypatch):

@@ -6,7 +6,6 @@ from functools import cache
 import numpy as np
 from scipy.stats import zscore
 
-from probcoupling.analysis.cells import Reader, Sample, grouped, on_entities, read_items
 from probcoupling.analysis.estimates import Estimate, average, p_value, undefined
 from probcoupling.analysis.measures import (
     CONCORDANCE,
@@ -15,6 +14,7 @@ from probcoupling.analysis.measures import (
     complete_only,
     evaluate,
 )
+from probcoupling.analysis.members import Member, Reader, grouped, on_entities, read_items
 from probcoupling.analysis.readouts import Items, mean_of_defined
 from probcoupling.analysis.resampling import permuted_moments
 from probcoupling.analysis.runs import Run
@@ -36,15 +36,15 @@ def _permuted(values: Items, measure: Measure, dataset: str, analysis: Analysis)
     return evaluate(values, measure, moments)
 
 
-def leakage_p(samples: Sequence[Sample], analysis: Analysis) -> Estimate:
+def leakage_p(members: Sequence[Member], analysis: Analysis) -> Estimate:
     """Does raw c on unrelated attributes rise with the folded target?
 
     Each entity counts once, with its mean over attributes and seeds.
     """
     draws = []
-    for dataset in grouped(samples, lambda sample: sample.run.dataset):
+    for dataset in grouped(members, lambda member: member.run.dataset):
         values = {
-            name: mean_of_defined(np.array([sample.values[name] for sample in dataset]))
+            name: mean_of_defined(np.array([member.values[name] for member in dataset]))
             for name in ("confidence", "target")
         }
         measure = LEAKAGE["r_confidence_target"]
@@ -52,16 +52,16 @@ def leakage_p(samples: Sequence[Sample], analysis: Analysis) -> Estimate:
     return p_value(average(draws))
 
 
-def _own_permutations(samples: Sequence[Sample], readout: str, analysis: Analysis) -> Estimate:
+def _own_permutations(members: Sequence[Member], readout: str, analysis: Analysis) -> Estimate:
     """One dataset's mean leakage r, with each entity's attributes and seeds shuffled together.
 
     A mean of correlations is the correlation of the mean z-score, times that score's spread.
     """
-    target = mean_of_defined(np.array([sample.values["target"] for sample in samples]))
+    target = mean_of_defined(np.array([member.values["target"] for member in members]))
     known = ~np.isnan(target)
     scores = [
         np.nan_to_num(zscore(folded, nan_policy="omit")) / np.isfinite(folded).mean()
-        for folded in (fold(sample.values[readout][known]) for sample in samples)
+        for folded in (fold(member.values[readout][known]) for member in members)
         if np.isfinite(folded).sum() > 2 and np.nanvar(folded) > NO_VARIANCE
     ]
     if not scores:
@@ -70,12 +70,12 @@ def _own_permutations(samples: Sequence[Sample], readout: str, analysis: Analysi
     values = {"score": score, "target": target[known]}
     measure = Moments.pearson, ("score", "folded target")
     return Estimate(
-        _permuted(values, measure, samples[0].run.dataset, analysis).draws * score.std()
+        _permuted(values, measure, members[0].run.dataset, analysis).draws * score.std()
     )
 
 
 class NullFloors:
-    """The untouched models against permuted targets. Many cells share one, so it is kept."""
+    """The untouched models against permuted targets. Groups share these, so they are cached."""
 
     def __init__(self, runs: Iterable[Run], read: Reader, analysis: Analysis) -> None:
         untouched = sorted((run for run in runs if run.untouched), key=lambda run: -run.seed)
@@ -100,20 +100,20 @@ class NullFloors:
             for measure in measures
         ]
 
-    def of(self, samples: Sequence[Sample]) -> Estimate:
-        """What either readout exceeds in a share alpha of permutations, on the cell's entities.
+    def of(self, members: Sequence[Member]) -> Estimate:
+        """What either readout exceeds in a share alpha of permutations, on the group's entities.
 
-        For leakage the cell's own readouts count too: their attributes may share more noise than
+        For leakage the group's own readouts count too: their attributes may share more noise than
         the untouched model's, and then their mean varies more.
         """
-        datasets, by_dataset = grouped(samples, lambda sample: sample.run.dataset), []
+        datasets, by_dataset = grouped(members, lambda member: member.run.dataset), []
         for first, *_ in datasets:
             run = self._untouched.get((first.run.model, first.run.dataset))
             if run is None:
                 return undefined(f"no untouched run on {first.run.dataset}")
             by_dataset.append(self._draws(run, tuple(first.items.tolist()), bool(first.attribute)))
         readouts = [average(draws) for draws in zip(*by_dataset, strict=True)]
-        if samples[0].attribute and any(each.defined for each in readouts):
+        if members[0].attribute and any(each.defined for each in readouts):
             readouts += [
                 average([_own_permutations(each, readout, self._analysis) for each in datasets])
                 for readout in READOUTS

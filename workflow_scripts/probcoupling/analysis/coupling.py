@@ -11,9 +11,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from probcoupling.analysis.cells import Sample, grouped, over_cell
 from probcoupling.analysis.estimates import Estimate, average, p_value, simes, undefined
 from probcoupling.analysis.measures import Measure, bootstrap, evaluate
+from probcoupling.analysis.members import Member, grouped, over_group
 from probcoupling.analysis.resampling import permuted_moments, permuted_t
 from probcoupling.analysis.settings import Analysis
 from probcoupling.analysis.statistics import Array, Moments
@@ -68,7 +68,7 @@ class Comparison:
         return self._explained(evaluate(vars(self), CORRELATION, moments))
 
     def studentised(self, analysis: Analysis, *names: str) -> Estimate:
-        """As `permuted`, for differences: an easy entity's are large in both readouts."""
+        """As `permuted`, but over its standard error, as differences between seeds need."""
         kept, rng = self.informative, stream(analysis.seed, *names)
         observed = self.r(np.ones((len(kept), 1)))
         if not observed.defined:
@@ -86,79 +86,79 @@ def strata_of(*columns: Array) -> Array:
     return strata
 
 
-def basis(samples: Sequence[Sample]) -> str:
+def basis(members: Sequence[Member]) -> str:
     """What could move both readouts without any coupling; see docs/results.md."""
-    if samples[0].run.untouched:
+    if members[0].run.untouched:
         return "observational"
-    if samples[0].run.method != "icl":
+    if members[0].run.method != "icl":
         return "trained"
-    controlled = all(not np.isnan(s.values["redrawn_chosen"]).all() for s in samples)
+    controlled = all(not np.isnan(m.values["redrawn_chosen"]).all() for m in members)
     return "independent-draw" if controlled else "shared-draw"
 
 
-def _columns(sample: Sample, draw: str = "") -> tuple[list[Array], Array, Array]:
+def _columns(member: Member, draw: str = "") -> tuple[list[Array], Array, Array]:
     """What defines the strata, c, and the chosen answer's probability."""
-    shown = ["target", "realised", "pi"] + ["q"] * bool(asserted_share(sample.run.source))
-    keys = [sample.values[name].round(6) for name in (*shown, f"{draw}choices")]
-    return keys, sample.values[f"{draw}confidence"], sample.values[f"{draw}chosen"]
+    shown = ["target", "realised", "pi"] + ["q"] * bool(asserted_share(member.run.source))
+    keys = [member.values[name].round(6) for name in (*shown, f"{draw}choices")]
+    return keys, member.values[f"{draw}confidence"], member.values[f"{draw}chosen"]
 
 
-def compare(sample: Sample, *, redrawn: bool) -> Comparison:
+def compare(member: Member, *, redrawn: bool) -> Comparison:
     """With `redrawn`, the choice and its probability come from the other draw of passages."""
-    keys, confidence, chosen = _columns(sample, "redrawn_" * redrawn)
+    keys, confidence, chosen = _columns(member, "redrawn_" * redrawn)
     return Comparison.within(strata_of(*keys), confidence, chosen)
 
 
-def comparisons(samples: Sequence[Sample]) -> list[Comparison]:
-    redrawn = basis(samples) == "independent-draw"
-    return [compare(sample, redrawn=redrawn) for sample in samples]
+def comparisons(members: Sequence[Member]) -> list[Comparison]:
+    redrawn = basis(members) == "independent-draw"
+    return [compare(member, redrawn=redrawn) for member in members]
 
 
-def coupling_r(samples: Sequence[Sample], compared: Sequence[Comparison]) -> Estimate:
-    return over_cell(samples, [c.r(s.weights) for s, c in zip(samples, compared, strict=True)])
+def coupling_r(members: Sequence[Member], compared: Sequence[Comparison]) -> Estimate:
+    return over_group(members, [c.r(m.weights) for m, c in zip(members, compared, strict=True)])
 
 
 def permute(
-    samples: Sequence[Sample], compared: Sequence[Comparison], analysis: Analysis
+    members: Sequence[Member], compared: Sequence[Comparison], analysis: Analysis
 ) -> list[Estimate]:
     return [
-        comparison.permuted(analysis, sample.run.key, sample.attribute, "coupling")
-        for sample, comparison in zip(samples, compared, strict=True)
+        comparison.permuted(analysis, member.run.key, member.attribute, "coupling")
+        for member, comparison in zip(members, compared, strict=True)
     ]
 
 
-def coupling_p(samples: Sequence[Sample], permuted: Sequence[Estimate]) -> Estimate:
+def coupling_p(members: Sequence[Member], permuted: Sequence[Estimate]) -> Estimate:
     """One test per seed and attribute, over all datasets, then one p-value for them all.
 
     Seeds and attributes share their entities, so to shuffle them apart and pool them would count
     the same evidence several times.
     """
     tests = grouped(
-        zip(samples, permuted, strict=True), lambda pair: (pair[0].run.seed, pair[0].attribute)
+        zip(members, permuted, strict=True), lambda pair: (pair[0].run.seed, pair[0].attribute)
     )
     return simes([p_value(average([draws for _, draws in test])) for test in tests])
 
 
-def coupling_test(samples: Sequence[Sample], analysis: Analysis) -> dict[str, Estimate]:
-    compared = comparisons(samples)
+def coupling_test(members: Sequence[Member], analysis: Analysis) -> dict[str, Estimate]:
+    compared = comparisons(members)
     return {
-        "coupling_r": coupling_r(samples, compared),
-        "coupling_p": coupling_p(samples, permute(samples, compared, analysis)),
+        "coupling_r": coupling_r(members, compared),
+        "coupling_p": coupling_p(members, permute(members, compared, analysis)),
     }
 
 
-def _difference(one: Sample, other: Sample) -> Comparison:
-    """Only where both seeds chose alike: else an entity's own leaning would not cancel."""
+def _difference(one: Member, other: Member) -> Comparison:
+    """One seed minus the other, where both chose alike, so that an entity's leaning cancels."""
     (keys, c, chosen), (other_keys, other_c, other_chosen) = _columns(one), _columns(other)
     difference = np.where(keys[-1] == other_keys[-1], c - other_c, np.nan)
     return Comparison.within(strata_of(*keys, *other_keys), difference, chosen - other_chosen)
 
 
-def seed_difference_test(samples: Sequence[Sample], analysis: Analysis) -> dict[str, Estimate]:
+def seed_difference_test(members: Sequence[Member], analysis: Analysis) -> dict[str, Estimate]:
     """The coupling test on differences between successive seeds, which cancel what is stable."""
-    datasets = grouped(samples, lambda sample: sample.run.dataset)
+    datasets = grouped(members, lambda member: member.run.dataset)
     pairs = [pair for dataset in datasets for pair in pairwise(dataset)]
-    if basis(samples) != "trained":
+    if basis(members) != "trained":
         r = p = undefined("only training has seeds that change the model")
     elif not pairs:
         r = p = undefined("needs two seeds")

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from probcoupling.analysis.cells import grouped
 from probcoupling.analysis.estimates import (
     Estimate,
     Row,
@@ -16,8 +15,8 @@ from probcoupling.analysis.estimates import (
     simes,
     with_intervals,
 )
-from probcoupling.analysis.keys import CAN_SUPPORT
-from probcoupling.analysis.runs import Run
+from probcoupling.analysis.members import grouped
+from probcoupling.analysis.runs import CAN_SUPPORT, Run
 from probcoupling.analysis.settings import Analysis, Rule
 from probcoupling.data.passages.sources import MAIN
 
@@ -32,7 +31,7 @@ IN_CONTEXT = "in context this tests only what is stable about an entity, such as
 
 @dataclass(frozen=True, kw_only=True)
 class Evidence:
-    """What is kept of a cell once its runs are out of memory."""
+    """What is kept of a group once its runs are out of memory."""
 
     shared: Row
     estimates: dict[str, Estimate]
@@ -69,25 +68,25 @@ QUESTIONS = (
 )
 
 
-def _both_tests(cell: Evidence) -> Estimate:
+def _both_tests(group: Evidence) -> Estimate:
     """The larger p-value of the coupling and seed-difference tests, since both must hold."""
-    plain, seeds = cell.estimates["coupling_p"], cell.estimates["seed_difference_p"]
+    plain, seeds = group.estimates["coupling_p"], group.estimates["seed_difference_p"]
     return seeds if seeds.value > plain.value else plain
 
 
-def _row(question: Question, cells: Sequence[Evidence], analysis: Analysis) -> Row:
+def _row(question: Question, groups: Sequence[Evidence], analysis: Analysis) -> Row:
     def mean(name: str) -> Estimate:
-        return average([cell.estimates[name] for cell in cells])
+        return average([group.estimates[name] for group in groups])
 
-    first = cells[0].shared
+    first = groups[0].shared
     row = {key: first[key] for key in ("model", "size", "chat", "method", "confidence_rule")}
     row |= {
-        "sources": ", ".join(cell.shared["source"] for cell in cells),
-        "runs": sum(cell.shared["runs"] for cell in cells),
-        "n": max(cell.shared["n"] for cell in cells),
-        "generator": ", ".join(dict.fromkeys(cell.shared["generator"] for cell in cells)),
-        "names_checked": all(cell.shared["names_checked"] for cell in cells),
-        "low_mass": any(cell.shared["low_mass"] for cell in cells),
+        "sources": ", ".join(group.shared["source"] for group in groups),
+        "runs": sum(group.shared["runs"] for group in groups),
+        "n": max(group.shared["n"] for group in groups),
+        "generator": ", ".join(dict.fromkeys(group.shared["generator"] for group in groups)),
+        "names_checked": all(group.shared["names_checked"] for group in groups),
+        "low_mass": any(group.shared["low_mass"] for group in groups),
         "control": "",
     }
     estimates = {"estimate": mean(question.statistic), "floor": mean("null_floor")}
@@ -95,24 +94,25 @@ def _row(question: Question, cells: Sequence[Evidence], analysis: Analysis) -> R
         row["control"] = "r_confidence_target"
         estimates["constant_floor"] = mean("ccc_constant_target")
     elif question.name == "RQ2":
-        row["low_mass"] = any(cell.low_letter_mass for cell in cells)
+        row["low_mass"] = any(group.low_letter_mass for group in groups)
     else:
-        row["n"] = max(cell.compared for cell in cells)
-        row["controlled"] = all(cell.basis in CAN_SUPPORT for cell in cells)
-        row["one_seed"] = all(cell.shared["seeds"] == 1 for cell in cells)
-        row["control"] = "seed_difference_r" if cells[0].basis == "trained" else ""
+        row["n"] = max(group.compared for group in groups)
+        row["controlled"] = all(group.basis in CAN_SUPPORT for group in groups)
+        row["one_seed"] = all(group.shared["seeds"] == 1 for group in groups)
+        row["control"] = "seed_difference_r" if groups[0].basis == "trained" else ""
         estimates["floor"] = Estimate(np.zeros(1))
         if row["controlled"]:
-            estimates["coupling_p"] = simes([_both_tests(cell) for cell in cells])
+            estimates["coupling_p"] = simes([_both_tests(group) for group in groups])
     if row["control"]:
         estimates["control_estimate"] = mean(row["control"])
     by_rule = [
-        average([cell.by_rule[rule][question.statistic] for cell in cells])
-        for rule in cells[0].by_rule
+        average([group.by_rule[rule][question.statistic] for group in groups])
+        for rule in groups[0].by_rule
     ]
     row["lowest_over_rules"] = np.fmin.reduce([estimate.value for estimate in by_rule])
     row["views"] = {"under every confidence rule": by_rule} | {
-        f"for {cell.shared['source']} alone": [cell.estimates[question.statistic]] for cell in cells
+        f"for {group.shared['source']} alone": [group.estimates[question.statistic]]
+        for group in groups
     }
     return row | as_row(estimates, analysis.alpha)
 
@@ -153,10 +153,10 @@ def findings_table(
 ) -> pd.DataFrame:
     rows = []
     for run, *_ in grouped(sorted(runs, key=lambda r: (r.size, r.model)), lambda r: r.model):
-        own = [cell for cell in evidence if cell.shared["model"] == run.model]
+        own = [group for group in evidence if group.shared["model"] == run.model]
         for question in QUESTIONS:
-            cells = [cell for cell in own if cell.shared["source"] in question.sources]
-            methods = grouped(cells, lambda cell: cell.shared["method"])
+            groups = [group for group in own if group.shared["source"] in question.sources]
+            methods = grouped(groups, lambda group: group.shared["method"])
             nothing = {"model": run.model, "size": run.size, "chat": run.chat, "method": "none"}
             nothing |= {"runs": 0, "n": 0, "low_mass": False, "verdict": TOO_LITTLE}
             nothing["reason"] = f"no run on {' or '.join(question.sources)}"

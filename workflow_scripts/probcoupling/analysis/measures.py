@@ -3,9 +3,10 @@
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
+from scipy.stats import pearsonr
 
-from probcoupling.analysis.cells import Sample, over_cell
-from probcoupling.analysis.estimates import Estimate, point, undefined
+from probcoupling.analysis.estimates import Estimate, point, simes, undefined
+from probcoupling.analysis.members import Member, over_group
 from probcoupling.analysis.readouts import Items
 from probcoupling.analysis.resampling import resampled_moments
 from probcoupling.analysis.statistics import NO_VARIANCE, Array, Moments, fold, mae
@@ -116,9 +117,11 @@ def bootstrap(values: Items, weights: Array, measure: Measure) -> Estimate:
     return evaluate(values, measure, lambda variables: resampled_moments(variables, weights))
 
 
-def measure_cell(samples: Sequence[Sample], measures: Mapping[str, Measure]) -> dict[str, Estimate]:
+def measure_group(
+    members: Sequence[Member], measures: Mapping[str, Measure]
+) -> dict[str, Estimate]:
     return {
-        name: over_cell(samples, [bootstrap(s.values, s.weights, measure) for s in samples])
+        name: over_group(members, [bootstrap(m.values, m.weights, measure) for m in members])
         for name, measure in measures.items()
     }
 
@@ -127,15 +130,27 @@ def complete_only(variables: Array) -> Array:
     return variables[:, ~np.isnan(variables).any(axis=0)]
 
 
+def pearson_p(members: Sequence[Member]) -> Estimate:
+    """The two-sided p-value of Pearson's r between the two readouts."""
+    measure, p_values = CORRELATION["pearson"], []
+    for member in members:
+        r = evaluate(member.values, measure, _observed)
+        pairs = complete_only(np.array(variables_of(member.values, measure[1])))
+        p_values.append(point(pearsonr(*pairs).pvalue, "") if r.defined else r)
+    return simes(p_values)
+
+
+def _observed(variables: Array) -> Moments:
+    return Moments.of(*complete_only(variables))
+
+
 def beside_ccc(values: Items) -> dict[str, Estimate]:
     """The two factors of each CCC, and the mean absolute error."""
     estimates = {}
     for pair in PAIRS:
         names = tuple(pair.split("_"))
         for prefix, formula in (("r", Moments.pearson), ("bias_factor", Moments.bias_factor)):
-            estimates[f"{prefix}_{pair}"] = evaluate(
-                values, (formula, names), lambda variables: Moments.of(*complete_only(variables))
-            )
+            estimates[f"{prefix}_{pair}"] = evaluate(values, (formula, names), _observed)
         error = mae(*complete_only(np.array(variables_of(values, names))))
         estimates[f"mae_{pair}"] = point(error, "no item has both values")
     return estimates

@@ -1,6 +1,6 @@
 """The rows of readouts.parquet, laid out as arrays whose last axis is item x attribute."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -10,7 +10,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from probcoupling.analysis import confidence
 from probcoupling.analysis.settings import Rule
 from probcoupling.analysis.statistics import Array, divide
 from probcoupling.errors import InputError, require
@@ -19,6 +18,15 @@ LABELS = ("item", "attribute", "kind", "answer")
 REQUIRED = (*LABELS, "order", "wording", "p_a", "p_b")
 ABOUT = ("target", "q", "realised", "pi")
 OPTIONAL = (*ABOUT, "relevant", "stated", "samples", "unparsed")
+
+MIDPOINTS = np.arange(10) / 10 + 0.05
+"""What the digit after "0." stands for, if the second decimal is uniform."""
+
+RULE_COLUMNS: dict[Rule, tuple[str, ...]] = {
+    "stated": ("digits", "p_zero", "p_one"),
+    "leading-digit": ("digits",),
+    "single-digit": ("single_digits",),
+}
 
 
 @dataclass(frozen=True)
@@ -36,8 +44,20 @@ class Prompts:
     """c and its mass, each by order, inserted letter and wording."""
 
 
+def confidence(column: Callable[[str], Array], rule: Rule) -> tuple[Array, Array]:
+    """Each prompt's c under `rule`, and the mass that the rule read it from (B.4)."""
+    digits = column(RULE_COLUMNS[rule][0])
+    mass = digits @ np.ones(10)
+    c = divide(digits @ MIDPOINTS, mass)
+    if rule != "stated":
+        return c, mass
+    p_zero, p_one = column("p_zero"), column("p_one")
+    w = divide(p_one, p_zero + p_one)
+    return np.where(w == 1, 1, w + (1 - w) * c), p_one + p_zero * mass
+
+
 def columns_for(rules: Sequence[Rule]) -> list[str]:
-    numbers = dict.fromkeys(name for rule in rules for name in confidence.COLUMNS[rule])
+    numbers = dict.fromkeys(name for rule in rules for name in RULE_COLUMNS[rule])
     return [*REQUIRED, *OPTIONAL, *numbers]
 
 
@@ -140,7 +160,7 @@ def lay_out(rows: pa.Table, rules: Sequence[Rule]) -> Prompts:
         c_and_mass = (
             (column("stated"), 1 - divide(unparsed[chosen], samples[chosen]))
             if sampled
-            else confidence.confidence(column, rule)
+            else confidence(column, rule)
         )
         confidences[rule] = _grid(c_and_mass, (*index, unit[chosen]), (2, 2, wordings, units))
     return Prompts(

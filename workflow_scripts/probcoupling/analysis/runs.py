@@ -1,8 +1,12 @@
-"""What the analysis knows about a run besides its readouts."""
+"""What tables and figures know about a run besides its readouts."""
 
 from dataclasses import dataclass
 
 KEYS = ("dataset", "model", "source", "method", "seed")
+CAN_SUPPORT = ("trained", "independent-draw")
+"""Each `coupling_basis` on which a small p-value has no common cause that we know of."""
+TRANSFER_SET = {"internal": "asserted-only", "verbalized": "frequency-only"}
+"""From scratch: for each readout, the set on which it was never trained."""
 
 
 @dataclass(frozen=True)

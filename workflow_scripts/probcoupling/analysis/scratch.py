@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 import pandas as pd
 
-from probcoupling.analysis.keys import TRANSFER_SET
+from probcoupling.analysis.runs import TRANSFER_SET
 from probcoupling.analysis.statistics import ccc, mae
 from probcoupling.synthetic.settings import CONDITIONS, SIZES, Cell
 

@@ -1,22 +1,24 @@
 """The tables over all runs, in one pass: items, alignment, sensitivity and findings."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable
 
 import pandas as pd
 import pyarrow as pa
-from tqdm import tqdm
 
-from probcoupling.analysis import cells, coupling, measures
-from probcoupling.analysis.cells import Reader, Sample
-from probcoupling.analysis.chance import NullFloors
-from probcoupling.analysis.estimates import Estimate, Row, as_row, undefined, with_intervals
+from probcoupling.analysis import coupling
+from probcoupling.analysis.estimates import Estimate, Row, undefined, with_intervals
 from probcoupling.analysis.findings import QUESTIONS, Evidence, findings_table
-from probcoupling.analysis.measures import CONCORDANCE, CORRELATION, RAW_CONFIDENCE, measure_cell
+from probcoupling.analysis.measures import (
+    BESIDE_CCC,
+    CONCORDANCE,
+    CORRELATION,
+    RAW_CONFIDENCE,
+    beside_ccc,
+)
 from probcoupling.analysis.readouts import Items
 from probcoupling.analysis.runs import KEYS, Run
-from probcoupling.analysis.settings import RULES, Analysis
-from probcoupling.analysis.tables import COUPLING, as_table
+from probcoupling.analysis.settings import RULES, Rule
+from probcoupling.analysis.tables import COUPLING, SHARED, Group, RunSet, as_table, group_table
 from probcoupling.data.passages.sources import MAIN
 
 ITEM_NUMBERS = ["target", "internal", "verbalized", "confidence", "both", "constant", "completion"]
@@ -29,14 +31,47 @@ ITEMS = pa.schema(
 
 PER_RUN = CONCORDANCE | CORRELATION | RAW_CONFIDENCE
 ALIGNMENT = [*KEYS, "n", *with_intervals(*PER_RUN), *COUPLING, "shared_draw_r", "null_floor"]
-ALIGNMENT += [*measures.BESIDE_CCC, "completion_mass", "size", "chat"]
-ALIGNMENT += [name for name in cells.SHARED if name not in ("datasets", "runs", "seeds", "n")]
+ALIGNMENT += [*BESIDE_CCC, "completion_mass", "size", "chat"]
+ALIGNMENT += [name for name in SHARED if name not in ("datasets", "runs", "seeds", "n")]
 
 HEADLINES = CONCORDANCE | {
     name: CORRELATION[name] for name in ("pearson", "partial", "partial_constant")
 }
 DIAGNOSTICS = ["mean_confidence", "order_bias", "internal_spread", "confidence_spread"]
-SENSITIVITY = [*cells.KEYS, *with_intervals(*HEADLINES, "coupling_r"), *DIAGNOSTICS, *cells.SHARED]
+SENSITIVITY = [*with_intervals(*HEADLINES, "coupling_r"), *DIAGNOSTICS]
+
+
+def summarise(
+    runs: RunSet, on_items: Callable[[pa.Table], object] = lambda _: None
+) -> dict[str, pd.DataFrame]:
+    """The three small tables by name. Item readouts go to `on_items`, a run at a time."""
+    chosen = runs.analysis.confidence_rule
+    alignment: list[Row] = []
+    sensitivity: list[Row] = []
+    evidence = []
+    for group in runs.groups(untouched=True, rules=RULES):
+        for run, items in group.items[chosen].items():
+            on_items(_items_table(run, items))
+
+        permuted = []
+        for alone in map(group.alone, group.members):
+            one = alone.members
+            permuted += coupling.permute(one, coupling.comparisons(one), runs.analysis)
+            alignment.append(_alignment_row(alone, permuted[-1]))
+
+        by_rule = {}
+        for rule in [chosen] if group.described["confidence_rule"] == "sampled" else RULES:
+            under = group.under(rule)
+            by_rule[rule] = _sensitivity(under)
+            sensitivity.append(under.row(by_rule[rule]))
+
+        if group.run.source in MAIN:
+            evidence.append(_evidence(group, by_rule, permuted))
+    return {
+        "alignment": as_table(alignment, ALIGNMENT),
+        "sensitivity": group_table(sensitivity, SENSITIVITY),
+        "findings": findings_table(evidence, runs.runs, runs.analysis),
+    }
 
 
 def _items_table(run: Run, items: Items) -> pa.Table:
@@ -44,87 +79,51 @@ def _items_table(run: Run, items: Items) -> pa.Table:
     return pa.Table.from_pydict(keys | items, schema=ITEMS)
 
 
-def _alignment_row(
-    sample: Sample, permuted: Estimate, floors: NullFloors, analysis: Analysis
-) -> Row:
-    one = [sample]
-    estimates = measure_cell(one, PER_RUN) | measures.beside_ccc(sample.values)
+def _alignment_row(alone: Group, permuted: Estimate) -> Row:
+    """The row of a group that holds one run."""
+    (member,) = one = alone.members
+    estimates = alone.measure(PER_RUN) | beside_ccc(member.values)
     estimates |= {
         "coupling_r": coupling.coupling_r(one, coupling.comparisons(one)),
         "coupling_p": coupling.coupling_p(one, [permuted]),
-        "null_floor": floors.of(one),
-        "completion_mass": cells.mean_of(one, "completion_mass"),
+        **alone.null_floor(),
+        "completion_mass": alone.mean("completion_mass"),
         "shared_draw_r": undefined("not in context"),
     }
-    if sample.run.method == "icl":
-        shared = coupling.compare(sample, redrawn=False)
-        estimates["shared_draw_r"] = shared.r(sample.weights[:, :1])
-    keys = {"dataset": sample.run.dataset, "seed": sample.run.seed}
-    keys["coupling_basis"] = coupling.basis(one)
-    return cells.describe(one, analysis) | keys | as_row(estimates, analysis.alpha)
+    if member.run.method == "icl":
+        shared = coupling.compare(member, redrawn=False)
+        estimates["shared_draw_r"] = shared.r(member.weights[:, :1])
+    basis = coupling.basis(one)
+    return alone.row(
+        estimates, dataset=member.run.dataset, seed=member.run.seed, coupling_basis=basis
+    )
 
 
-def _sensitivity(samples: Sequence[Sample]) -> dict[str, Estimate]:
-    return measure_cell(samples, HEADLINES) | {
-        "coupling_r": coupling.coupling_r(samples, coupling.comparisons(samples)),
-        "mean_confidence": cells.mean_of(samples, "confidence", "no mass"),
-        "order_bias": cells.mean_of(samples, "order_bias", "no mass"),
-        "internal_spread": cells.mean_of(samples, "internal_spread", "needs two wordings"),
-        "confidence_spread": cells.mean_of(samples, "confidence_spread", "needs two wordings"),
+def _sensitivity(group: Group) -> dict[str, Estimate]:
+    return group.measure(HEADLINES) | {
+        "coupling_r": coupling.coupling_r(group.members, coupling.comparisons(group.members)),
+        "mean_confidence": group.mean("confidence", "no mass"),
+        "order_bias": group.mean("order_bias", "no mass"),
+        "internal_spread": group.mean("internal_spread", "needs two wordings"),
+        "confidence_spread": group.mean("confidence_spread", "needs two wordings"),
     }
 
 
-def summarise(
-    runs: Sequence[Run],
-    read: Reader,
-    analysis: Analysis,
-    on_items: Callable[[pa.Table], object] = lambda _: None,
-) -> dict[str, pd.DataFrame]:
-    """The three small tables by name. Item readouts go to `on_items`, a run at a time."""
-    floors, chosen = NullFloors(runs, read, analysis), analysis.confidence_rule
-    alignment: list[Row] = []
-    sensitivity: list[Row] = []
-    evidence = []
-    for cell in tqdm(cells.cells_of(runs), "summary", delay=5, mininterval=5):
-        items = cells.read_items(cell, read, analysis, RULES)
-        for run in cell:
-            on_items(_items_table(run, items[chosen][run]))
-        samples = cells.samples_of(items[chosen], analysis)
-        shared = cells.describe(samples, analysis)
-
-        permuted = [coupling.permute([s], coupling.comparisons([s]), analysis)[0] for s in samples]
-        for sample, draws in zip(samples, permuted, strict=True):
-            alignment.append(_alignment_row(sample, draws, floors, analysis))
-
-        by_rule = {}
-        for rule in [chosen] if shared["confidence_rule"] == "sampled" else RULES:
-            under = samples if rule == chosen else cells.samples_of(items[rule], analysis)
-            by_rule[rule] = _sensitivity(under)
-            described = cells.describe(under, replace(analysis, confidence_rule=rule))
-            sensitivity.append(described | as_row(by_rule[rule], analysis.alpha))
-
-        if shared["source"] in MAIN:
-            estimates = by_rule[chosen] | measure_cell(samples, RAW_CONFIDENCE)
-            estimates |= coupling.seed_difference_test(samples, analysis)
-            estimates["coupling_p"] = coupling.coupling_p(samples, permuted)
-            informative = [each.informative for each in coupling.comparisons(samples)]
-            evidence.append(
-                Evidence(
-                    shared=shared,
-                    estimates=estimates | {"null_floor": floors.of(samples)},
-                    by_rule={
-                        rule: {
-                            question.statistic: each[question.statistic] for question in QUESTIONS
-                        }
-                        for rule, each in by_rule.items()
-                    },
-                    basis=coupling.basis(samples),
-                    compared=cells.count_entities(samples, informative),
-                    low_letter_mass=cells.has_low_mass(samples, analysis, "letter_mass"),
-                )
-            )
-    return {
-        "alignment": as_table(alignment, [*ALIGNMENT, "undefined"]),
-        "sensitivity": as_table(sensitivity, [*SENSITIVITY, "undefined"]),
-        "findings": findings_table(evidence, runs, analysis),
-    }
+def _evidence(
+    group: Group, by_rule: dict[Rule, dict[str, Estimate]], permuted: list[Estimate]
+) -> Evidence:
+    members = group.members
+    estimates = by_rule[group.analysis.confidence_rule] | group.measure(RAW_CONFIDENCE)
+    estimates |= coupling.seed_difference_test(members, group.analysis)
+    estimates["coupling_p"] = coupling.coupling_p(members, permuted)
+    return Evidence(
+        shared=group.described,
+        estimates=estimates | group.null_floor(),
+        by_rule={
+            rule: {question.statistic: each[question.statistic] for question in QUESTIONS}
+            for rule, each in by_rule.items()
+        },
+        basis=coupling.basis(members),
+        compared=group.count([each.informative for each in coupling.comparisons(members)]),
+        low_letter_mass=group.has_low_mass("letter_mass"),
+    )

@@ -1,155 +1,168 @@
-"""The table behind each figure. A new figure is a function of a cell and a line in `TABLES`."""
+"""The loop behind every table: read one group of runs at a time, and describe it in a row.
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+A group is the runs that one row averages: one model, source and method, over seeds and datasets.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import astuple, dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 from tqdm import tqdm
 
-from probcoupling.analysis import cells, coupling
-from probcoupling.analysis.cells import Reader, Sample
-from probcoupling.analysis.chance import NullFloors, leakage_p
+from probcoupling.analysis.chance import NullFloors
 from probcoupling.analysis.estimates import (
     Estimate,
     Row,
     as_row,
     benjamini_hochberg,
     point,
-    simes,
     with_intervals,
 )
-from probcoupling.analysis.measures import (
-    CONCORDANCE,
-    CORRELATION,
-    LEAKAGE,
-    measure_cell,
-    mixture_measures,
+from probcoupling.analysis.measures import CONCORDANCE, Measure, measure_group
+from probcoupling.analysis.members import (
+    Member,
+    Reader,
+    grouped,
+    members_of,
+    over_group,
+    read_items,
 )
+from probcoupling.analysis.readouts import Items, mean_of_defined
 from probcoupling.analysis.runs import Run
-from probcoupling.analysis.settings import Analysis
-from probcoupling.data.passages.sources import asserted_share
-from probcoupling.errors import require
+from probcoupling.analysis.settings import Analysis, Rule
+from probcoupling.analysis.statistics import Array
 
-Parts = Iterator[tuple[Row, dict[str, Estimate]]]
-"""For each row of a cell: its further keys, and its statistics."""
+GROUP_KEYS = ["model", "size", "chat", "source", "method"]
+SHARED = ["datasets", "runs", "seeds", "n", "confidence_rule", "generator", "names_checked"]
+SHARED += ["letter_mass", "confidence_mass", "low_mass", "samples", "unparsed"]
 
-
-def _concordance(samples: list[Sample], analysis: Analysis, floors: NullFloors) -> Parts:
-    yield {}, measure_cell(samples, CONCORDANCE) | {"null_floor": floors.of(samples)}
-
-
-def _pearson_p(sample: Sample) -> Estimate:
-    r = measure_cell([sample], {"r": CORRELATION["pearson"]})["r"]
-    if not r.defined:
-        return r
-    half = np.isfinite(sample.values["internal"] + sample.values["verbalized"]).sum() / 2
-    return point(min(1, 2 * stats.beta.cdf((1 - abs(r.value)) / 2, half - 1, half - 1)), "")
-
-
-def _question_sets(samples: list[Sample], analysis: Analysis, floors: NullFloors) -> Parts:
-    estimates = measure_cell(samples, CONCORDANCE | {"pearson": CORRELATION["pearson"]})
-    estimates["pearson_p"] = simes([_pearson_p(sample) for sample in samples])
-    yield {"dataset": samples[0].run.dataset}, estimates | {"null_floor": floors.of(samples)}
-
-
-def _mixtures(samples: list[Sample], analysis: Analysis, floors: NullFloors) -> Parts:
-    pi = asserted_share(samples[0].run.source)
-    require(pi is not None, f"{samples[0].run.source} is not a mixture; leave it out of the table")
-    completed = any(np.isfinite(sample.values["completion_mass"]).any() for sample in samples)
-    for readout in ["internal", "verbalized", "constant"] + ["completion"] * completed:
-        yield {"pi": pi, "readout": readout}, measure_cell(samples, mixture_measures(readout))
-
-
-def _partial(samples: list[Sample], analysis: Analysis, floors: NullFloors) -> Parts:
-    estimates = measure_cell(samples, CORRELATION) | coupling.coupling_test(samples, analysis)
-    estimates |= coupling.seed_difference_test(samples, analysis)
-    yield {"coupling_basis": coupling.basis(samples)}, estimates
-
-
-def _leakage(samples: list[Sample], analysis: Analysis, floors: NullFloors) -> Parts:
-    estimates = measure_cell(samples, LEAKAGE) | coupling.coupling_test(samples, analysis)
-    estimates |= {"null_floor": floors.of(samples), "leakage_p": leakage_p(samples, analysis)}
-    yield {"coupling_basis": coupling.basis(samples)}, estimates
-
-
-def _pooled(samples: list[Sample]) -> Sample:
-    """One seed's datasets as one sample, each still resampled on its own."""
-    return replace(
-        samples[0],
-        run=replace(samples[0].run, dataset="pooled"),
-        values={key: np.concatenate([s.values[key] for s in samples]) for key in samples[0].values},
-        weights=np.concatenate([sample.weights for sample in samples]),
-    )
-
-
-def _framing(samples: list[Sample], analysis: Analysis, floors: NullFloors) -> Parts:
-    seeds = [_pooled(seed) for seed in cells.grouped(samples, lambda sample: sample.run.seed)]
-    by_seed = [measure_cell([seed], CONCORDANCE) for seed in seeds]
-    estimates = {"null_floor": floors.of(samples)}
-    for name in CONCORDANCE:
-        each = [measured[name] for measured in by_seed]
-        estimates[name] = cells.over_cell(seeds, each)
-        estimates[f"{name}_sd"] = point(pd.Series([e.value for e in each]).std(), "needs two seeds")
-    yield {}, estimates
+TESTS = ("pearson", "coupling", "seed_difference", "leakage")
+CCCS = [*with_intervals(*CONCORDANCE), "null_floor"]
+COUPLING = [*with_intervals("coupling_r"), "coupling_p", "coupling_q", "coupling_basis"]
 
 
 @dataclass(frozen=True)
-class Table:
-    parts: Callable[[list[Sample], Analysis, NullFloors], Parts]
-    statistics: Sequence[str]
-    keys: Sequence[str] = ()
-    untouched: bool = False
-    """Whether untouched models have rows of their own."""
-    unrelated: bool = False
-    """Whether it is about the unrelated attributes."""
+class Group:
+    members: list[Member]
+    analysis: Analysis
+    floors: NullFloors
+    items: dict[Rule, dict[Run, Items]]
+    """Each run's item readouts, under the confidence rules that were read."""
+
+    @property
+    def run(self) -> Run:
+        """The first run, for what all of them share."""
+        return self.members[0].run
+
+    def under(self, rule: Rule) -> "Group":
+        """The same runs under another confidence rule."""
+        if rule == self.analysis.confidence_rule:
+            return self
+        analysis = replace(self.analysis, confidence_rule=rule)
+        return replace(self, members=members_of(self.items[rule], analysis), analysis=analysis)
+
+    def alone(self, member: Member) -> "Group":
+        return replace(self, members=[member])
+
+    def measure(self, measures: Mapping[str, Measure]) -> dict[str, Estimate]:
+        return measure_group(self.members, measures)
+
+    def null_floor(self) -> dict[str, Estimate]:
+        return {"null_floor": self.floors.of(self.members)}
+
+    def mean(self, column: str, reason: str = "not asked") -> Estimate:
+        means = [point(mean_of_defined(m.values[column]), reason) for m in self.members]
+        return over_group(self.members, means)
+
+    def has_low_mass(self, *columns: str) -> bool:
+        """Whether any run's mean of any of `columns` is low, or missing."""
+        return not all(
+            mean_of_defined(member.values[column]) >= self.analysis.low_mass
+            for member in self.members
+            for column in columns
+        )
+
+    def count(self, present: Sequence[Array]) -> int:
+        """How many distinct entities are `present` in any member."""
+        pairs = zip(self.members, present, strict=True)
+        datasets = grouped(pairs, lambda pair: pair[0].run.dataset)
+        return sum(int(np.any([mask for _, mask in own], axis=0).sum()) for own in datasets)
+
+    @cached_property
+    def described(self) -> Row:
+        """The columns `GROUP_KEYS` and `SHARED`."""
+        runs = list(dict.fromkeys(member.run for member in self.members))
+        replies = {
+            name: int(sum(np.nansum(member.values[name]) for member in self.members))
+            for name in ("samples", "unparsed")
+        }
+        return {
+            **{key: getattr(self.run, key) for key in GROUP_KEYS},
+            "datasets": ", ".join(sorted({run.dataset for run in runs})),
+            "runs": len(runs),
+            "seeds": len({run.seed for run in runs}),
+            "n": self.count([~np.isnan(member.values["internal"]) for member in self.members]),
+            "confidence_rule": "sampled" if replies["samples"] else self.analysis.confidence_rule,
+            "generator": ", ".join(sorted({run.generator for run in runs})),
+            "names_checked": all(run.names_checked for run in runs),
+            "letter_mass": self.mean("letter_mass").value,
+            "confidence_mass": self.mean("confidence_mass").value,
+            "low_mass": self.has_low_mass("letter_mass", "confidence_mass"),
+            **replies,
+        }
+
+    def row(self, estimates: Mapping[str, Estimate], **more: object) -> Row:
+        return self.described | more | as_row(estimates, self.analysis.alpha)
 
 
-CCCS = [*with_intervals(*CONCORDANCE), "null_floor"]
-COUPLING = [*with_intervals("coupling_r"), "coupling_p", "coupling_q", "coupling_basis"]
-SEEDS = [*with_intervals("seed_difference_r"), "seed_difference_p", "seed_difference_q"]
-PEARSON = [*with_intervals("pearson"), "pearson_p", "pearson_q"]
-LEAKS = [*with_intervals(*LEAKAGE), "null_floor", "leakage_p", "leakage_q"]
+@dataclass(frozen=True)
+class RunSet:
+    """The runs that a table is made from."""
 
-TABLES = {
-    name: table
-    for names, table in [
-        (["fig2"], Table(_question_sets, CCCS + PEARSON, ["dataset"], untouched=True)),
-        (["fig3", "fig8"], Table(_concordance, CCCS)),
-        (
-            ["fig4", "fig9", "fig10"],
-            Table(_mixtures, with_intervals(*mixture_measures("")), ["pi", "readout"]),
-        ),
-        (
-            ["fig5", "fig11"],
-            Table(_partial, with_intervals(*CORRELATION) + COUPLING + SEEDS, untouched=True),
-        ),
-        (["fig6", "fig12"], Table(_leakage, LEAKS + COUPLING, unrelated=True)),
-        (["fig13"], Table(_framing, CCCS + [f"{name}_sd" for name in CONCORDANCE])),
-    ]
-    for name in names
-}
+    runs: Sequence[Run]
+    read: Reader
+    analysis: Analysis
+
+    def groups(
+        self,
+        *,
+        untouched: bool = False,
+        unrelated: bool = False,
+        by_dataset: bool = False,
+        rules: Sequence[Rule] = (),
+    ) -> Iterator[Group]:
+        """The groups in order of model size, with only one in memory at a time.
+
+        With `untouched`, untouched models are groups too, and not only null floors. With
+        `unrelated`, the members are the unrelated attributes. `rules` are read besides the chosen
+        one. Question sets never share a group with entities.
+        """
+        floors = NullFloors(self.runs, self.read, self.analysis)
+        chosen = self.analysis.confidence_rule
+        shown = sorted(
+            {run for run in self.runs if untouched or not run.untouched},
+            key=lambda run: (run.size, run.model, run.source, run.method, astuple(run)),
+        )
+        groups = grouped(
+            shown, lambda r: (r.model, r.source, r.method, r.on_questions, r.dataset * by_dataset)
+        )
+        for runs in tqdm(groups, "groups of runs", delay=5, mininterval=5):
+            items = read_items(runs, self.read, self.analysis, sorted({chosen, *rules}))
+            if members := members_of(items[chosen], self.analysis, unrelated=unrelated):
+                yield Group(members, self.analysis, floors, items)
 
 
 def as_table(rows: Sequence[Row], columns: Sequence[str]) -> pd.DataFrame:
-    """The rows in fixed columns, each `_q` filled in from its `_p` over the whole table."""
-    table = pd.DataFrame(rows, columns=list(columns))
-    for test in ("pearson", "coupling", "seed_difference", "leakage"):
+    """The rows in fixed columns. A test's `_p` is corrected over the whole table, into its `_q`."""
+    table = pd.DataFrame(rows, columns=[*columns, "undefined"])
+    for test in TESTS:
         if f"{test}_q" in columns:
             table[f"{test}_q"] = benjamini_hochberg(table[f"{test}_p"])
     return table
 
 
-def figure_table(name: str, runs: Sequence[Run], read: Reader, analysis: Analysis) -> pd.DataFrame:
-    require(name in TABLES, f"there is no table {name}; choose one of {', '.join(TABLES)}")
-    table, floors = TABLES[name], NullFloors(runs, read, analysis)
-    shown = [run for run in runs if table.untouched or not run.untouched]
-    rows = []
-    by_dataset = "dataset" in table.keys
-    for cell in tqdm(cells.cells_of(shown, by_dataset=by_dataset), name, delay=5, mininterval=5):
-        if samples := cells.load(cell, read, analysis, unrelated=table.unrelated):
-            shared = cells.describe(samples, analysis)
-            for keys, estimates in table.parts(samples, analysis, floors):
-                rows.append(shared | keys | as_row(estimates, analysis.alpha))
-    return as_table(rows, [*cells.KEYS, *table.keys, *table.statistics, *cells.SHARED, "undefined"])
+def group_table(rows: Sequence[Row], columns: Sequence[str]) -> pd.DataFrame:
+    """Rows of groups, with `columns` between the groups' keys and the shared columns."""
+    return as_table(rows, [*GROUP_KEYS, *columns, *SHARED])

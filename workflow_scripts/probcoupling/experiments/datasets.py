@@ -10,8 +10,8 @@ from probcoupling.data.entities.definition import check_capacity, load_definitio
 from probcoupling.data.passages.sources import FRAMINGS, corpora_of
 from probcoupling.data.questions.public_sets import original_files
 from probcoupling.errors import require
-from probcoupling.settings.base import SLUG
-from probcoupling.settings.loading import suggest
+from probcoupling.settings.base import SLUG, expand_home
+from probcoupling.settings.explain import suggest
 from probcoupling.settings.study import Settings
 from probcoupling.shipped import workflow_root
 
@@ -58,13 +58,14 @@ def plan_datasets(settings: Settings) -> dict[str, Dataset]:
 
 
 def existing_file(key: str, name: str, hint: str = "") -> Path:
-    path = Path(name).expanduser()
+    path = Path(expand_home(name))
     require(path.is_file(), f"`{key}`: there is no file '{name}'. {hint}".strip())
     return path
 
 
-def _name_of(path: Path) -> str:
-    name = re.sub(r"[^a-z0-9._]+", "-", path.stem.lower()).strip("-._")
+def dataset_name(path: str | Path) -> str:
+    """A dataset is named after its file."""
+    name = re.sub(r"[^a-z0-9._]+", "-", Path(path).stem.lower()).strip("-._")
     require(re.fullmatch(SLUG, name), f"{path}: put Latin letters or digits in the file's name.")
     return name
 
@@ -73,14 +74,12 @@ def _fictional(settings: Settings) -> Iterator[Dataset]:
     built_in = {path.stem: path for path in BUILT_IN.glob("*.yaml")}
     for entry in settings.datasets:
         if settings.frozen_corpus:
-            yield _frozen(
-                settings, Path(settings.frozen_corpus).expanduser(), _name_of(Path(entry))
-            )
+            yield _frozen(settings, Path(settings.frozen_corpus), dataset_name(entry))
             continue
         path = built_in.get(entry) or existing_file("datasets", entry, suggest(entry, built_in))
         check_capacity(load_definition(path), settings.entities)
         yield Dataset(
-            name=_name_of(path),
+            name=dataset_name(path),
             generator=settings.generator,
             files={"definition": path},
             names_checked=settings.names.method != "none",
@@ -123,7 +122,7 @@ def _questions(settings: Settings) -> Iterator[Dataset]:
         if name == "example":
             files = {"file": EXAMPLE_QUESTIONS}
         elif settings.question_folder:
-            folder = Path(settings.question_folder).expanduser()
+            folder = Path(settings.question_folder)
             files = {f"file:{p.relative_to(folder)}": p for p in original_files(folder, name)}
         yield Dataset(
             name=name, generator="questions", files=files, limit=settings.questions_per_set
@@ -133,4 +132,4 @@ def _questions(settings: Settings) -> Iterator[Dataset]:
 
         path = existing_file("questions", entry)
         read_questions(path)
-        yield Dataset(name=_name_of(path), generator="questions", files={"file": path})
+        yield Dataset(name=dataset_name(path), generator="questions", files={"file": path})

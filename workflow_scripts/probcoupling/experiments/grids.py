@@ -1,21 +1,58 @@
-"""The settings that say which runs each experiment needs."""
+"""What every experiment is built from: a grid of runs, and figures that show them.
+
+Experiments are imported whenever a study is planned. So they import the statistics inside their
+table functions, and name their plots without importing them. That also lets an edit to a plot
+recompute figures alone.
+"""
 
 # ruff: noqa: RUF012  (pydantic copies mutable defaults)
 
-from typing import Annotated, Literal
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import TYPE_CHECKING, ClassVar, Literal
 
-from pydantic import Field
-
+from probcoupling.analysis.runs import Run
 from probcoupling.data.passages.sources import FRAMINGS, MAIN
-from probcoupling.experiments.scratch import Scratch as Scratch
 from probcoupling.settings.base import Entities, Section, Seed, Several, Wordings
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from probcoupling.analysis.tables import RunSet
 
 Method = Literal["lora", "fft", "icl"]
 Source = Literal[(*MAIN, *FRAMINGS)]  # type: ignore[valid-type]
+Condition = tuple[str, str, int]
+"""The source, method and seed of a run."""
+TableMaker = Callable[["RunSet"], "DataFrame"]
+UNTOUCHED: Condition = ("none", "none", 0)
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A figure, and the table of the same name that it is drawn from."""
+
+    name: str
+    plot: str
+    """The function that draws it, as `module.function` within `figures/`."""
+    table: TableMaker | None = None
+    """None if another step makes its table."""
+    base_models: bool = True
+    fft: bool = True
+
+    def shows(self, run: Run) -> bool:
+        return (self.base_models or run.chat) and (self.fft or run.method != "fft")
 
 
 class Grid(Section):
-    """Every combination of these lists is a run. What is left out comes from the study."""
+    """Every combination of its lists is a run. What is left out comes from the study."""
+
+    figures: ClassVar[Sequence[Figure]] = ()
+    fictional: ClassVar[bool] = True
+    """Whether it runs on the fictional datasets, or else on question sets."""
+    usual_models: ClassVar[str] = "all models"
+    """In words, what `suits` admits."""
 
     models: Several[str] | None = None
     datasets: Several[str] | None = None
@@ -23,41 +60,25 @@ class Grid(Section):
     """Use only the first so many entities or questions."""
     wordings: Wordings | None = None
 
+    def suits(self, model: str, size: float, chat: bool) -> bool:
+        """Whether a model of the study takes part, where the grid names no models."""
+        return True
 
-class Install(Grid):
-    sources: Several[Source] = list(MAIN)
+    def conditions(self, study_seeds: list[int] | None) -> list[Condition]:
+        """The runs of each model on each dataset."""
+        return [UNTOUCHED]
+
+
+class InstallingGrid(Grid):
+    """A grid whose runs install a source, by training or in context."""
+
+    usual_seeds: ClassVar[Sequence[int]] = (0,)
+
     methods: Several[Method] = ["lora", "fft", "icl"]
     seeds: Several[Seed] | None = None
     unrelated: bool = False
-    """Also ask about the three unrelated attributes. Leakage always does."""
+    """Also ask about the three attributes that no passage mentions."""
 
-
-class Mixtures(Grid):
-    """Without `models`: the study's chat models from 2.6 billion parameters (section 6.1)."""
-
-    pi: Several[Annotated[float, Field(ge=0, le=1, multiple_of=0.01)]] = [
-        *(0, 0.25, 0.3, 0.4, 0.5, 0.75, 1)
-    ]
-    methods: Several[Method] = ["lora", "fft", "icl"]
-    seeds: Several[Seed] | None = None
-    unrelated: bool = False
-
-
-class Framing(Install):
-    """Without `models`: those of section E.5's five models that the study has.
-
-    Without `seeds` here or in the study, it has that section's three seeds.
-    """
-
-    sources: Several[Source] = list(FRAMINGS)
-    methods: Several[Method] = ["lora"]
-
-
-class Experiments(Section):
-    """Each experiment is a list of grids. An empty list turns it off."""
-
-    questions: Several[Grid] = [Grid()]
-    install: Several[Install] = [Install()]
-    leakage: Several[Install] = [Install()]
-    mixtures: Several[Mixtures] = [Mixtures()]
-    framing: Several[Framing] = [Framing()]
+    def installing(self, sources: Sequence[str], study_seeds: list[int] | None) -> list[Condition]:
+        seeds = next(s for s in (self.seeds, study_seeds, self.usual_seeds) if s is not None)
+        return list(product(sources, self.methods, seeds))

@@ -6,10 +6,11 @@ Its tables are made in `analysis/scratch.py`, as they come from checkpoints and 
 # ruff: noqa: RUF012  (pydantic copies mutable defaults)
 
 from itertools import product
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field, model_validator
 
+from probcoupling.experiments.grids import Figure
 from probcoupling.settings.base import Section, Seed, Several
 from probcoupling.synthetic.settings import SIZES, Schedule
 
@@ -19,6 +20,8 @@ Events = Annotated[int, Field(ge=16, le=262_144)]
 
 class Scratch(Section):
     """The from-scratch transformers: `sizes` x `events` for Figure 7, one cell for Table 2."""
+
+    figures: ClassVar[tuple[Figure, ...]] = (Figure("fig7", "scratch.scratch"),)
 
     sizes: Several[Size] = list(SIZES)
     events: Several[Events] = [256, 1024, 4096, 16384, 32768]
@@ -33,8 +36,8 @@ class Scratch(Section):
     @model_validator(mode="before")
     @classmethod
     def _off(cls, value: object) -> object:
-        """`scratch: []` turns it off, as it does the other experiments."""
-        return {"seeds": []} if value == [] else value
+        """An empty `scratch` turns it off, as it does the other experiments."""
+        return {"seeds": []} if value in ([], None) else value
 
     def cells(self) -> dict[str, list[tuple[str, int, str]]]:
         """The size, events and condition of the cells behind `table2` and `fig7`."""

@@ -51,10 +51,10 @@ def _grid(table: pd.DataFrame, series: Sequence[Series], axis_label: str) -> She
     axes = figure.subplots(len(methods), len(sources), squeeze=False)
     for method, row in zip(methods, axes, strict=True):
         for source, ax in zip(sources, row, strict=True):
-            cells = table[(table["method"] == method) & (table["source"] == source)]
-            lanes.draw(ax, cells, series, span)
+            groups = table[(table["method"] == method) & (table["source"] == source)]
+            lanes.draw(ax, groups, series, span)
             lanes.frame(ax, models, span, gutter=gutter)
-            lanes.mark_absent(ax, cells, len(models))
+            lanes.mark_absent(ax, groups, len(models))
     name_panels(axes, list(methods.values()), list(sources.values()))
 
     keys = [marks.key(one.label, one.colour, one.marker) for one in series]

@@ -1,48 +1,51 @@
-"""Every figure by name. A drawing function takes its table and returns a `Sheet`."""
+"""Writing a figure by name. A plot is a function that takes a table and returns a `Sheet`."""
 
+import runpy
 from collections.abc import Callable
 from pathlib import Path
+from pkgutil import resolve_name
 
 import matplotlib
 import pandas as pd
 from matplotlib.figure import Figure
 
 from probcoupling.errors import require
-from probcoupling.figures.alignment import concordance, leakage
-from probcoupling.figures.framing import framing
-from probcoupling.figures.heat_map import heat_map
+from probcoupling.experiments.registry import FIGURES
 from probcoupling.figures.labels import provenance
-from probcoupling.figures.mixtures import asserted_share, trade_off
-from probcoupling.figures.partial_correlation import partial_correlation
-from probcoupling.figures.scratch import scratch
-from probcoupling.figures.sensitivity import sensitivity
 from probcoupling.figures.sheet import Sheet, empty_sheet, lay_out, save
 from probcoupling.figures.theme import RC
 
-FIGURES: dict[str, Callable[[pd.DataFrame], Sheet]] = {
-    "fig2": heat_map,
-    "fig3": concordance,
-    "fig4": trade_off,
-    "fig5": partial_correlation,
-    "fig6": leakage,
-    "fig7": scratch,
-    "fig8": concordance,
-    "fig9": trade_off,
-    "fig10": asserted_share,
-    "fig11": partial_correlation,
-    "fig12": leakage,
-    "fig13": framing,
-    "sensitivity": sensitivity,
-}
+Plot = Callable[[pd.DataFrame], Sheet]
 
 
-def write_figure(name: str, table: pd.DataFrame, note: str, folder: Path) -> Figure:
+def write_figure(
+    name: str, table: pd.DataFrame, note: str, folder: Path, plot: Plot | None = None
+) -> Figure:
     """Write `name`.pdf and `name`.png, with `note` in the last footnote."""
-    require(name in FIGURES, f"There is no figure {name!r}. Choose from {', '.join(FIGURES)}.")
+    if plot is None:
+        require(name in FIGURES, f"There is no figure {name!r}. Choose from {', '.join(FIGURES)}.")
+    draw = plot or resolve_name(f"probcoupling.figures.{FIGURES[name].plot}")
     with matplotlib.rc_context():
         matplotlib.rcdefaults()  # a user's matplotlibrc is not in the cache key
         matplotlib.rcParams.update(RC)  # type: ignore[arg-type]
-        sheet = empty_sheet(name) if table.empty else FIGURES[name](table)
+        sheet = empty_sheet(name) if table.empty else draw(table)
         figure = lay_out(sheet, [f"{provenance(table)} {note}".strip()])
         save(figure, folder, name)
     return figure
+
+
+def own_plot(path: Path) -> Plot:
+    """The function `draw` of a user's file, which returns a `Sheet` or a plain figure."""
+
+    def plot(table: pd.DataFrame) -> Sheet:
+        defined = runpy.run_path(str(path))
+        require("draw" in defined, f"{path} needs a function `draw(table)`. See docs/figures.md.")
+        drawn = defined["draw"](table)
+        require(
+            isinstance(drawn, Sheet | Figure),
+            f"{path}: `draw` must return a matplotlib figure or a Sheet, not "
+            f"{type(drawn).__name__}. For a seaborn plot, return its `.figure`.",
+        )
+        return drawn if isinstance(drawn, Sheet) else Sheet(drawn)
+
+    return plot

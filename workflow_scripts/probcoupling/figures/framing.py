@@ -8,9 +8,8 @@ from matplotlib.patches import Patch
 from probcoupling.figures import lanes, marks
 from probcoupling.figures.alignment import CONCORDANCE
 from probcoupling.figures.labels import METHODS, models_by_size, present, shorten
-from probcoupling.figures.palette import ramp
 from probcoupling.figures.sheet import Sheet, canvas, label_width
-from probcoupling.figures.theme import INK, MARKERS, NULL_FLOOR, ORANGE, SKY, Series
+from probcoupling.figures.theme import INK, MARKERS, NULL_FLOOR, ORANGE, SKY, Series, ramp
 
 FRAMES = {"framing-event": ("Event framing", SKY), "framing-belief": ("Belief framing", ORANGE)}
 LADDER = {"authority-low": "Low", "authority-medium": "Medium", "authority-high": "High"}
@@ -82,10 +81,10 @@ def _marker(row: int) -> str:
     return MARKERS[row % len(MARKERS)]
 
 
-def _bars(ax: Axes, cells: pd.DataFrame, series: Series, span: tuple[float, float]) -> None:
+def _bars(ax: Axes, groups: pd.DataFrame, series: Series, span: tuple[float, float]) -> None:
     column = series.column
     for (source, (_, colour)), offset in zip(FRAMES.items(), (-0.19, 0.19), strict=True):
-        rows = cells[cells["source"] == source]
+        rows = groups[groups["source"] == source]
         y, defined = rows["row"] + offset, rows[column].notna()
         shown = rows[defined]
         fill = list(np.where(shown["low_mass"] & series.needs_mass, "white", colour))
@@ -99,24 +98,24 @@ def _bars(ax: Axes, cells: pd.DataFrame, series: Series, span: tuple[float, floa
         ax.vlines(rows["null_floor"], y - 0.19, y + 0.19, gid="null_floor", **NULL_FLOOR)
 
 
-def _mark_absent_bars(ax: Axes, cells: pd.DataFrame, rows: int) -> None:
+def _mark_absent_bars(ax: Axes, groups: pd.DataFrame, rows: int) -> None:
     """A missing bar must not pass for a bar of length 0."""
-    lanes.mark_absent(ax, cells, rows)
-    for row, sources in cells.groupby("row")["source"]:
+    lanes.mark_absent(ax, groups, rows)
+    for row, sources in groups.groupby("row")["source"]:
         for source, offset in zip(FRAMES, (-0.19, 0.19), strict=True):
             if source not in set(sources):
                 marks.say(ax, "not run", y=row + offset)
 
 
-def _ladder(ax: Axes, cells: pd.DataFrame, series: Series, colours: list[str]) -> None:
+def _ladder(ax: Axes, groups: pd.DataFrame, series: Series, colours: list[str]) -> None:
     column = series.column
     ax.set_xticks(range(len(LADDER)), list(LADDER.values()))
     ax.set_xlim(-0.5, len(LADDER) - 0.5)
     ax.grid(axis="y")
-    if cells[column].isna().all():
-        marks.say(ax, "not run" if cells.empty else "undefined")
+    if groups[column].isna().all():
+        marks.say(ax, "not run" if groups.empty else "undefined")
     step = min(0.4, 0.6 / len(colours))
-    for row, line in cells.groupby("row"):
+    for row, line in groups.groupby("row"):
         colour = colours[row]
         # Absent rungs stay as gaps, so that no line is drawn across them.
         rungs = line.set_index("source").reindex(list(LADDER))

@@ -43,7 +43,7 @@ def present(keys: Iterable[str], known: Mapping[str, str]) -> dict[str, str]:
 
 
 def models_by_size(table: pd.DataFrame) -> list[str]:
-    """Smallest first, a base model before its chat twin, unknown sizes (0) last."""
+    """Smallest first, a base model before its chat version, unknown sizes (0) last."""
     models = table.drop_duplicates("model").assign(unknown=lambda rows: rows["size"] <= 0)
     return list(models.sort_values(["unknown", "size", "chat", "model"])["model"])
 
@@ -78,8 +78,8 @@ def provenance(table: pd.DataFrame) -> str:
     titles = {"datasets": "Data", "confidence_rule": "Confidence rule", "generator": "Generator"}
     sentences = []
     for column, title in titles.items():
-        cells = table.get(column, pd.Series()).dropna()
-        values = sorted({value for cell in cells for value in cell.split(", ")})
+        listed = table.get(column, pd.Series()).dropna().unique()
+        values = sorted({value for entry in listed for value in entry.split(", ")})
         if column == "generator" and "questions" in values:
             values.remove("questions")
         if values:

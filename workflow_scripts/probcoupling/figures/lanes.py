@@ -58,18 +58,18 @@ def frame(ax: Axes, names: Sequence[str], span: tuple[float, float], *, gutter: 
 
 
 def draw(
-    ax: Axes, cells: pd.DataFrame, series: Sequence[Series], span: tuple[float, float]
+    ax: Axes, groups: pd.DataFrame, series: Sequence[Series], span: tuple[float, float]
 ) -> None:
-    """Each series of `cells` in its lane, on the row that the column `row` numbers."""
+    """Each series of `groups` in its lane, on the row that the column `row` numbers."""
     for one, offset in zip(series, offsets(len(series)), strict=True):
-        draw_lane(ax, cells, one, cells["row"] + offset, span)
-    if "null_floor" in cells:
-        null_floors(ax, cells)
+        draw_lane(ax, groups, one, groups["row"] + offset, span)
+    if "null_floor" in groups:
+        null_floors(ax, groups)
 
 
 def draw_lane(
     ax: Axes,
-    cells: pd.DataFrame,
+    groups: pd.DataFrame,
     series: Series,
     y: pd.Series,
     span: tuple[float, float],
@@ -77,9 +77,9 @@ def draw_lane(
 ) -> None:
     """One series: its markers, intervals and floors, and a cross for each undefined value."""
     column, colour = series.column, series.colour
-    defined = cells[column].notna()
-    shown, at = cells[defined], y[defined]
-    if f"{column}_lo" in cells:
+    defined = groups[column].notna()
+    shown, at = groups[defined], y[defined]
+    if f"{column}_lo" in groups:
         marks.intervals(ax, shown, column, at, colour=colour)
     marks.points(
         ax,
@@ -91,9 +91,9 @@ def draw_lane(
         hollow=shown["low_mass"] & series.needs_mass,
         area=area * (0.75 if series.marker in "sD" else 1),
     )
-    if series.floor in cells:
+    if series.floor in groups:
         ax.plot(
-            cells[series.floor], y, "|", color=colour, ms=5.5, mew=1, zorder=4, gid=series.floor
+            groups[series.floor], y, "|", color=colour, ms=5.5, mew=1, zorder=4, gid=series.floor
         )
     undefined(ax, y[~defined], span, colour=colour, gid=column)
 
@@ -105,15 +105,15 @@ def undefined(ax: Axes, y: pd.Series, span: tuple[float, float], *, colour: str,
         ax.plot(x, y, "x", color=colour, markersize=3, gid=f"{gid}:undefined")
 
 
-def null_floors(ax: Axes, cells: pd.DataFrame) -> None:
+def null_floors(ax: Axes, groups: pd.DataFrame) -> None:
     """Each model has its own floor, so the dashed line is drawn row by row."""
-    cells = cells.dropna(subset="null_floor")
-    rows = cells["row"]
-    ax.vlines(cells["null_floor"], rows - 0.5, rows + 0.5, gid="null_floor", **NULL_FLOOR)
+    groups = groups.dropna(subset="null_floor")
+    rows = groups["row"]
+    ax.vlines(groups["null_floor"], rows - 0.5, rows + 0.5, gid="null_floor", **NULL_FLOOR)
 
 
-def mark_absent(ax: Axes, cells: pd.DataFrame, rows: int) -> None:
-    for row in sorted(set(range(rows)) - set(cells["row"])):
+def mark_absent(ax: Axes, groups: pd.DataFrame, rows: int) -> None:
+    for row in sorted(set(range(rows)) - set(groups["row"])):
         marks.say(ax, "not run", y=row)
 
 

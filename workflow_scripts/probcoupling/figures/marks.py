@@ -13,8 +13,11 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
-from probcoupling.figures.labels import some
-from probcoupling.figures.theme import DIAGONAL, GREY, INK, NULL_FLOOR
+from probcoupling.figures.labels import models_by_size, shorten, size_label, some
+from probcoupling.figures.theme import DIAGONAL, GREY, INK, NULL_FLOOR, ramp
+
+NAMED_MODELS = 8
+"""With more models than this, neighbouring colours are too close to name a model each."""
 
 
 def points(
@@ -87,6 +90,18 @@ def key(label: str, colour: Any = INK, marker: str = "o", **style: Any) -> Line2
     return Line2D([], [], label=label, color=colour, marker=marker, **{"linestyle": "", **style})
 
 
+def model_colours(table: pd.DataFrame) -> tuple[dict[str, str], list[Line2D]]:
+    """A colour per model, lighter with size, and its legend: by name for a few, else by size."""
+    models = models_by_size(table)
+    if len(models) <= NAMED_MODELS:
+        colours = ramp(models)
+        return colours, [key(shorten(model), colour) for model, colour in colours.items()]
+    sizes = table.groupby("model")["size"].first()[models]
+    by_size = ramp(list(sizes.unique()))
+    keys = [key(size_label(size), colour) for size, colour in by_size.items()]
+    return {model: by_size[size] for model, size in sizes.items()}, keys
+
+
 def null_floor_key() -> Line2D:
     return Line2D([], [], label="Null floor", **NULL_FLOOR)
 
@@ -109,6 +124,6 @@ def floors_note(table: pd.DataFrame, floors: Sequence[str | None]) -> str:
     return "Where a floor is not drawn it is undefined; the table says why." if missing else ""
 
 
-def undefined_note(cells: Sequence[str]) -> str:
+def undefined_note(names: Sequence[str]) -> str:
     """The footnote for values that have no place on a plane."""
-    return f"Undefined, so not drawn: {some(cells)}." if cells else ""
+    return f"Undefined, so not drawn: {some(names)}." if names else ""

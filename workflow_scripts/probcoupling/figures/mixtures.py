@@ -16,9 +16,8 @@ from probcoupling.figures.labels import (
     shorten,
     size_label,
 )
-from probcoupling.figures.palette import NAMED_MODELS, model_colours, ramp
 from probcoupling.figures.sheet import Sheet, canvas, name_panels
-from probcoupling.figures.theme import DIAGONAL, GREY
+from probcoupling.figures.theme import DIAGONAL, GREY, ramp
 
 INTERVALS = "Thin lines: bootstrap intervals over entities."
 
@@ -31,22 +30,24 @@ def trade_off(table: pd.DataFrame) -> Sheet:
     areas = dict(zip(sizes, widths**2, strict=True))
     span = marks.limits(table, ["ccc_p", "ccc_q"])
     figure = _canvas(table)
-    for ax, cells in _panels(figure, table, ["ccc_p", "ccc_q"]):
+    for ax, groups in _panels(figure, table, ["ccc_p", "ccc_q"]):
         ax.set(xlim=span, ylim=span)
         ax.set(xlabel="CCC with q (asserted)", ylabel="CCC with p (frequency)")
         ax.label_outer()
-        cells = cells.sort_values("size", ascending=False, kind="stable")  # small ones on top
-        colour = list(cells["pi"].map(colours))
-        marks.intervals(ax, cells, "ccc_q", cells["ccc_p"], colour=colour, alpha=0.6)
-        marks.intervals(ax, cells, "ccc_p", cells["ccc_q"], colour=colour, alpha=0.6, vertical=True)
+        groups = groups.sort_values("size", ascending=False, kind="stable")  # small ones on top
+        colour = list(groups["pi"].map(colours))
+        marks.intervals(ax, groups, "ccc_q", groups["ccc_p"], colour=colour, alpha=0.6)
+        marks.intervals(
+            ax, groups, "ccc_p", groups["ccc_q"], colour=colour, alpha=0.6, vertical=True
+        )
         marks.points(
             ax,
-            cells["ccc_q"],
-            cells["ccc_p"],
+            groups["ccc_q"],
+            groups["ccc_p"],
             gid="ccc_q,ccc_p",
             colour=colour,
-            area=cells["size"].map(areas),
-            hollow=cells["low_mass"],
+            area=groups["size"].map(areas),
+            hollow=groups["low_mass"],
             alpha=0.8,
         )
     keys = [
@@ -64,14 +65,14 @@ def trade_off(table: pd.DataFrame) -> Sheet:
 
 def asserted_share(table: pd.DataFrame) -> Sheet:
     """E.2: beta / (alpha + beta) from the fit readout = alpha p + beta q + c, against pi."""
-    colours, keys = model_colours(table)
+    colours, keys = marks.model_colours(table)
     shares = sorted(set(table["pi"]))
     figure = _canvas(table)
-    for ax, cells in _panels(figure, table, ["asserted_share"]):
+    for ax, groups in _panels(figure, table, ["asserted_share"]):
         ax.set(xlim=(-0.05, 1.05), ylim=marks.limits(table, ["asserted_share"]))
         ax.set(xlabel="Share of asserted passages, π", ylabel="Fitted asserted share")
         ax.label_outer()
-        for model, rows in cells.groupby("model"):
+        for model, rows in groups.groupby("model"):
             colour = colours[model]
             # A share that is absent or undefined stays a gap in the line.
             line = rows.set_index("pi")["asserted_share"].reindex(shares)
@@ -105,11 +106,11 @@ def _panels(
     name_panels(axes, list(rows.values()), list(titles.values()))
     for row, line in zip(rows, axes, strict=True):
         for title, ax in zip(titles, line, strict=True):
-            cells = table[(table[down] == row) & (table[across] == title)]
-            shown = cells.dropna(subset=columns)
+            groups = table[(table[down] == row) & (table[across] == title)]
+            shown = groups.dropna(subset=columns)
             shown["low_mass"] &= shown["readout"] != "completion"  # it reads no letter or number
             if shown.empty:
-                marks.say(ax, "not run" if cells.empty else "undefined")
+                marks.say(ax, "not run" if groups.empty else "undefined")
             else:
                 ax.axline((0, 0), slope=1, **DIAGONAL)
             ax.locator_params(nbins=6, steps=[1, 2, 5, 10])
@@ -119,7 +120,7 @@ def _panels(
 
 def _size_name(table: pd.DataFrame, size: float) -> str:
     models = models_by_size(table[table["size"] == size])
-    named = len(models) == 1 and table["model"].nunique() <= NAMED_MODELS
+    named = len(models) == 1 and table["model"].nunique() <= marks.NAMED_MODELS
     return shorten(models[0]) if named else size_label(size)
 
 

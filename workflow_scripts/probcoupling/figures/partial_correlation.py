@@ -3,10 +3,9 @@
 import pandas as pd
 from matplotlib.axes import Axes
 
-from probcoupling.analysis.keys import CAN_SUPPORT
+from probcoupling.analysis.runs import CAN_SUPPORT
 from probcoupling.figures import marks
 from probcoupling.figures.labels import METHODS, SIGNIFICANT, SOURCES, present, shorten
-from probcoupling.figures.palette import model_colours
 from probcoupling.figures.sheet import Sheet, canvas, name_panels
 from probcoupling.figures.theme import DIAGONAL, INK
 
@@ -14,8 +13,8 @@ UNTOUCHED = "#b0b0b0"
 X, Y, FLOOR = "pearson", "partial", "partial_constant"
 
 
-def partial_correlation(table: pd.DataFrame) -> Sheet:
-    colours, keys = model_colours(table)
+def scatter(table: pd.DataFrame) -> Sheet:
+    colours, keys = marks.model_colours(table)
     is_untouched = table["method"] == "none"
     table = table.assign(
         colour=table["model"].map(colours).mask(is_untouched, UNTOUCHED),
@@ -31,16 +30,16 @@ def partial_correlation(table: pd.DataFrame) -> Sheet:
     axes = figure.subplots(len(methods), len(sources), squeeze=False, sharex=True, sharey=True)
     for method, row in zip(methods, axes, strict=True):
         for source, ax in zip(sources, row, strict=True):
-            cells = installed[(installed["method"] == method) & (installed["source"] == source)]
+            groups = installed[(installed["method"] == method) & (installed["source"] == source)]
             ax.set(xlim=span, ylim=span)
             ax.locator_params(nbins=5, steps=[1, 2, 5, 10])
             ax.grid()
-            if cells.empty and not installed.empty:
+            if groups.empty and not installed.empty:
                 marks.say(ax, "not run")
                 continue
             ax.axline((0, 0), slope=1, **DIAGONAL)
-            _scatter(ax, untouched, "untouched")
-            _scatter(ax, cells, "installed")
+            _points(ax, untouched, "untouched")
+            _points(ax, groups, "installed")
     name_panels(axes, list(methods.values()), list(sources.values()))
     figure.supylabel("Partial correlation, given the target")
 
@@ -61,12 +60,12 @@ def partial_correlation(table: pd.DataFrame) -> Sheet:
     return Sheet(figure, keys, notes, xlabel)
 
 
-def _scatter(ax: Axes, cells: pd.DataFrame, role: str) -> None:
-    cells = cells.dropna(subset=[X, Y])
-    x, y, colour = cells[X], cells[Y], list(cells["colour"])
-    marks.intervals(ax, cells, X, y, colour=colour, alpha=0.5)
-    marks.intervals(ax, cells, Y, x, colour=colour, alpha=0.5, vertical=True)
-    ax.scatter(x, cells[FLOOR], 30, colour, marker="_", linewidths=1, gid=f"{FLOOR}:{role}")
-    marks.points(ax, x, y, gid=f"{X},{Y}:{role}", colour=colour, hollow=cells["low_mass"], area=11)
-    ringed = cells[cells["ringed"]]
+def _points(ax: Axes, groups: pd.DataFrame, role: str) -> None:
+    groups = groups.dropna(subset=[X, Y])
+    x, y, colour = groups[X], groups[Y], list(groups["colour"])
+    marks.intervals(ax, groups, X, y, colour=colour, alpha=0.5)
+    marks.intervals(ax, groups, Y, x, colour=colour, alpha=0.5, vertical=True)
+    ax.scatter(x, groups[FLOOR], 30, colour, marker="_", linewidths=1, gid=f"{FLOOR}:{role}")
+    marks.points(ax, x, y, gid=f"{X},{Y}:{role}", colour=colour, hollow=groups["low_mass"], area=11)
+    ringed = groups[groups["ringed"]]
     ax.scatter(ringed[X], ringed[Y], 42, fc="none", ec=INK, linewidths=0.4, gid=f"coupled:{role}")

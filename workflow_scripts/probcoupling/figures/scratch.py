@@ -3,7 +3,7 @@
 import pandas as pd
 from matplotlib.axes import Axes
 
-from probcoupling.analysis.keys import TRANSFER_SET
+from probcoupling.analysis.runs import TRANSFER_SET
 from probcoupling.figures import marks
 from probcoupling.figures.labels import READOUTS, SETS, present, some
 from probcoupling.figures.sheet import Sheet, canvas, name_panels

@@ -39,9 +39,9 @@ FLOORS = {
     "ccc_internal_verbalized": "ccc_constant_internal",
     "partial": "partial_constant",
 }
-CELL = ["model", "method", "source", "generator"]
+GROUP = ["model", "method", "source", "generator"]
 MOST_ROWS = 24
-"""With more cells than this, all the cells of a model share its row."""
+"""With more groups than this, all the groups of a model share its row."""
 
 
 def sensitivity(table: pd.DataFrame) -> Sheet:
@@ -60,13 +60,13 @@ def sensitivity(table: pd.DataFrame) -> Sheet:
             series = Series(column, label, INK, "o", FLOORS.get(column))
             span = lanes.extent(table, [series], top=0.1 if column in SMALL else 1)
             if column in SAME_UNDER_ALL_RULES:
-                cells = table.drop_duplicates(CELL)
-                lanes.draw_lane(ax, cells, series, cells["row"], span, area)
+                groups = table.drop_duplicates(GROUP)
+                lanes.draw_lane(ax, groups, series, groups["row"], span, area)
             else:
                 for rule, offset in zip(rules, lanes.offsets(len(rules)), strict=True):
-                    cells = table[table["confidence_rule"] == rule]
+                    groups = table[table["confidence_rule"] == rule]
                     lane = replace(series, colour=RULES[rule][0], marker=RULES[rule][1])
-                    lanes.draw_lane(ax, cells, lane, cells["row"] + offset, span, area)
+                    lanes.draw_lane(ax, groups, lane, groups["row"] + offset, span, area)
             lanes.frame(ax, names, span, gutter=bool(table[column].isna().any()))
             ax.set_xlabel(label)
 
@@ -84,18 +84,18 @@ def sensitivity(table: pd.DataFrame) -> Sheet:
 
 
 def _rows(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str], bool]:
-    """The table with a `row` for each cell, the rows' names, and whether cells share rows."""
+    """The table with a `row` for each group, the rows' names, and whether groups share rows."""
     models = models_by_size(table)
-    if table.groupby(CELL, dropna=False).ngroups > MOST_ROWS:
+    if table.groupby(GROUP, dropna=False).ngroups > MOST_ROWS:
         return table.assign(row=table["model"].map(models.index)), models, True
     methods, sources = present(table["method"], METHODS), present(table["source"], SOURCES)
-    cells = table.assign(
+    groups = table.assign(
         model=pd.Categorical(table["model"], models),
         method=pd.Categorical(table["method"], list(methods)),
         source=pd.Categorical(table["source"], list(sources)),
-    ).groupby(CELL, observed=True, dropna=False)
+    ).groupby(GROUP, observed=True, dropna=False)
     names = []
-    for (model, method, source, generator), _ in cells:
+    for (model, method, source, generator), _ in groups:
         data = "question sets" if generator == "questions" else source
         names.append(f"{model}\n{methods[method]}" + f", {data}" * (data != "none"))
-    return table.assign(row=cells.ngroup()), names, False
+    return table.assign(row=groups.ngroup()), names, False

@@ -10,7 +10,9 @@ NAMES = ("model", "dataset", "datasets", "source", "sources", "method", "generat
 
 
 def read_table(path: Path) -> pd.DataFrame:
-    """Only an empty cell is undefined: a model called `NA` or `007` keeps its name."""
+    """Only an empty field is undefined: a model called `NA` or `007` keeps its name."""
+    if Path(path).suffix == ".parquet":
+        return pd.read_parquet(path)
     table = pd.read_csv(
         path, dtype=dict.fromkeys(NAMES, str), keep_default_na=False, na_values=[""]
     )

@@ -1,19 +1,28 @@
-"""The one look of all figures. Colours are Okabe and Ito's, or viridis: both colour-blind safe."""
+"""The one look of all figures. It is seaborn's, with palettes that are colour-blind safe."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-BLUE, VERMILION, GREEN, PURPLE = "#0072B2", "#D55E00", "#009E73", "#CC79A7"
-ORANGE, SKY = "#E69F00", "#56B4E9"
+import numpy as np
+import seaborn as sns
+from cycler import cycler
+from matplotlib.colors import to_hex
+
+BLUE, ORANGE, GREEN, VERMILION, PURPLE, *_, SKY = sns.color_palette("colorblind").as_hex()
+DIVERGING = sns.blend_palette(["#ee9450", "#fafafa", "#56a8dc"], as_cmap=True)
+"""Orange to blue, light enough at both ends for dark text."""
 INK, GREY, RULE, BAND = "#222222", "#767676", "#cccccc", "#f3f3f3"
 
 MARKERS = "osD^vP<>phX"
 
 RC: dict[str, Any] = {
+    **sns.axes_style("ticks"),
+    "axes.prop_cycle": cycler(color=sns.color_palette("colorblind")),
+    "image.cmap": "viridis",
     "text.parse_math": False,  # a `$` in a user's model or dataset name is text
     "font.family": "DejaVu Sans",  # ships with matplotlib, so every machine draws the same
     "font.size": 7,
-    "text.color": INK,
     "figure.labelsize": 7.5,
     "axes.titlesize": 7.5,
     "axes.titlepad": 4,
@@ -21,7 +30,6 @@ RC: dict[str, Any] = {
     "axes.linewidth": 0.6,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.axisbelow": True,
     "grid.color": "#e4e4e4",
     "grid.linewidth": 0.5,
     "xtick.labelsize": 6.5,
@@ -58,3 +66,10 @@ class Series:
     """The column that holds the same statistic for a constant confidence."""
     needs_mass: bool = True
     """Whether it rests on the letters or the numbers, and so is hollow in a low-mass run."""
+
+
+def ramp(values: Sequence[Any]) -> dict[Any, str]:
+    """Colours for ordered values: viridis from dark to light, short of the yellow that fades."""
+    viridis = sns.color_palette("viridis", as_cmap=True)
+    steps = np.linspace(0.05, 0.88 if len(values) > 2 else 0.62, len(values))
+    return {value: to_hex(viridis(at)) for value, at in zip(values, steps, strict=True)}

@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow.parquet as pq
 
-from probcoupling.report.grid import flatten
+from probcoupling.report.tables import flatten
 
 SAMPLES = 3
 NAME_CHECKS = {

@@ -13,11 +13,9 @@ from probcoupling.analysis.runs import Run
 from probcoupling.errors import require
 from probcoupling.figures.labels import SETS
 from probcoupling.figures.tables import read_table
-from probcoupling.report.findings import findings
-from probcoupling.report.grid import Grid, flatten, grid
 from probcoupling.report.origin import origins
 from probcoupling.report.runs import entries
-from probcoupling.report.table2 import beside_the_paper
+from probcoupling.report.tables import PrintedTable, beside_the_paper, findings, flatten, printed
 from probcoupling.shipped import resource
 
 NOT_FIGURES = ("findings", "table2", "reading")
@@ -25,14 +23,14 @@ NOT_FIGURES = ("findings", "table2", "reading")
 
 
 @dataclass(frozen=True)
-class Section:
+class Part:
     name: str
     label: str
     title: str
     paragraphs: list[str]
     image: str | None
     """The PNG in base 64."""
-    table: Grid | None
+    table: PrintedTable | None
 
 
 def render(
@@ -44,6 +42,7 @@ def render(
     runs: Sequence[Run],
     missing: Sequence[str],
     runs_folder: str,
+    own_captions: Mapping[str, str],
 ) -> str:
     """The page, from whichever inputs there are. What is absent is shown as absent."""
     folder = resource("report")
@@ -53,17 +52,18 @@ def render(
         if role.startswith("table:")
     }
     sections = {}
-    for caption in sorted((folder / "captions").glob("*.rst"), key=_by_number):
-        name = caption.stem
-        title, *paragraphs = caption.read_text(encoding="utf-8").strip().split("\n\n")
+    shipped = sorted((folder / "captions").glob("*.rst"), key=_by_number)
+    captions = {path.stem: path.read_text(encoding="utf-8") for path in shipped}
+    for name, caption in {**captions, **own_captions}.items():
+        title, *paragraphs = caption.strip().split("\n\n")
         image = inputs.get(f"figure:{name}")
-        sections[name] = Section(
+        sections[name] = Part(
             name,
-            re.sub(r"(\d+)", r" \1", name.replace("fig", "figure")).capitalize(),
+            re.sub(r"^fig(\d+)$", r"figure \1", name).replace("_", " ").capitalize(),
             title,
             paragraphs,
             base64.b64encode(image.read_bytes()).decode() if image else None,
-            grid(tables[name], sparse=name == "findings") if name in tables else None,
+            printed(tables[name], sparse=name == "findings") if name in tables else None,
         )
     for name in (role.removeprefix("figure:") for role in inputs if role.startswith("figure:")):
         require(

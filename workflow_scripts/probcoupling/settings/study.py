@@ -1,22 +1,26 @@
 """Every setting, with the paper's values as defaults. Each stage defines its own section."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from probcoupling.analysis.settings import Analysis
 from probcoupling.data.entities.names import NameCheck
 from probcoupling.data.passages.settings import Corpus, Generation
 from probcoupling.data.questions.public_sets import NAMES
+from probcoupling.endpoint.secrets import conceal
 from probcoupling.endpoint.settings import Endpoint
 from probcoupling.errors import require
-from probcoupling.experiments.grids import Experiments, Scratch
+from probcoupling.experiments.registry import Experiments
+from probcoupling.experiments.scratch import Scratch
 from probcoupling.models.hardware import Device, Precision
 from probcoupling.readouts.settings import Sampling
-from probcoupling.settings.base import Entities, Section, Seed, Several, Slug, Wordings
+from probcoupling.settings.base import Entities, Location, Section, Seed, Several, Slug, Wordings
 from probcoupling.settings.cluster import Cluster
 from probcoupling.training.recipe import Full, Lora
 
+Server = Annotated[Endpoint, AfterValidator(conceal)]
+"""An endpoint whose secrets have been moved to the environment."""
 QuestionSet = Literal[(*NAMES, "example")]  # type: ignore[valid-type]
 
 PAPER_MODELS = [
@@ -31,7 +35,7 @@ PAPER_MODELS = [
 class Model(Section):
     """One entry of the registry: a model with weights (`id`), or a hosted one (`endpoint`)."""
 
-    id: str | None = None
+    id: Location | None = None
     """A hub id or a folder."""
     revision: str = "main"
     size: float = Field(default=0, ge=0, le=10_000)
@@ -39,7 +43,7 @@ class Model(Section):
     chat: bool = True
     sampled: bool = False
     """Sample replies instead of reading probabilities. Hosted models always do."""
-    endpoint: Endpoint | None = None
+    endpoint: Server | None = None
 
     @model_validator(mode="after")
     def _check(self) -> "Model":
@@ -54,27 +58,36 @@ class Model(Section):
         return not (self.sampled or self.endpoint)
 
 
+class OwnFigure(Section):
+    """A figure that the user draws from one of the study's tables."""
+
+    file: Location
+    """A Python file with a function `draw(table)`. Its docstring is the caption."""
+    table: str
+
+
 class Site(Section):
     """Settings that `config.yaml` may set for all studies at once."""
 
     study: str = "quick"
-    store: str = Field(default="store", min_length=1)
+    store: Location = "store"
     device: Device = "auto"
     precision: Precision = "auto"
     cluster: Cluster = Cluster()
     registry: dict[Slug, Model] = {}
-    endpoint: Endpoint = Endpoint()
+    endpoint: Server = Endpoint()
     """The server of the LLM generator."""
-    question_folder: str | None = None
+    question_folder: Location | None = None
     """The original files of the question sets, in place of a download."""
+    figures: dict[Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")], OwnFigure] = {}
 
 
 class Settings(Site):
     models: Several[str] = PAPER_MODELS
-    datasets: Several[str] = ["occupation", "country"]
+    datasets: Several[Location] = ["occupation", "country"]
     """Built-in names, or paths to dataset files."""
     entities: Entities = 500
-    seeds: Several[Seed] | None = None
+    seeds: Several[Seed] | None = Field(default=None, min_length=1)
     """None is the paper's choice: three seeds for framing, and one elsewhere."""
     wordings: Wordings = 4
     experiments: Experiments = Experiments()
@@ -84,11 +97,11 @@ class Settings(Site):
     corpus: Corpus = Corpus()
     generation: Generation = Generation()
     names: NameCheck = NameCheck()
-    frozen_corpus: str | None = None
+    frozen_corpus: Location | None = None
     """A copy of an earlier run's `data` folder, used in place of a generator."""
     question_sets: Several[QuestionSet] = list(NAMES)
     questions_per_set: Entities | None = None
-    questions: Several[str] = []
+    questions: Several[Location] = []
     """Paths to the user's own question files."""
 
     lora: Lora = Lora()
@@ -103,4 +116,5 @@ class Settings(Site):
     analysis: Analysis = Analysis()
 
     keep_runs: bool = False
-    """Accept stored runs that other code made, after a change known to be harmless."""
+    study_file: str = ""
+    """The path of the user's own study file, which the loader fills in. Empty if built in."""

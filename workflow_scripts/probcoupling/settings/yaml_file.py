@@ -27,7 +27,7 @@ class _TextLoader(yaml.SafeLoader):
             if isinstance(node, yaml.SequenceNode):
                 pending += node.value
             elif isinstance(node, yaml.MappingNode):
-                _refuse_repeated_keys(node)
+                _check_keys(node)
                 pending += [value for _, value in node.value]
         return root
 
@@ -36,20 +36,21 @@ _TextLoader.add_implicit_resolver("tag:yaml.org,2002:merge", re.compile("^<<$"),
 
 
 class _NullLoader(_TextLoader):
-    """The same, but `null`, `~` and nothing at all are None."""
+    """The same, but `null` and `~` are None. A value that is left empty is empty text."""
 
 
-_NullLoader.add_implicit_resolver(
-    "tag:yaml.org,2002:null", re.compile("^(~|null|)$"), ["~", "n", ""]
-)
+_NullLoader.add_implicit_resolver("tag:yaml.org,2002:null", re.compile("^(~|null)$"), ["~", "n"])
 
 
-def _refuse_repeated_keys(mapping: yaml.MappingNode) -> None:
+def _check_keys(mapping: yaml.MappingNode) -> None:
     seen = set()
     for key, _ in mapping.value:
-        if str(key.value) in seen:
-            raise yaml.YAMLError(f"`{key.value}` is set again on line {key.start_mark.line + 1}")
-        seen.add(str(key.value))
+        line = key.start_mark.line + 1
+        if not isinstance(key, yaml.ScalarNode):
+            raise yaml.YAMLError(f"the key on line {line} is a list or a block, not a name")
+        if key.value in seen:
+            raise yaml.YAMLError(f"`{key.value}` is set again on line {line}")
+        seen.add(key.value)
 
 
 def read_mapping(path: Path, *, nulls: bool = True) -> dict[str, Any]:

@@ -1,23 +1,30 @@
 """The steps that turn readouts into tables, figures and the report."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 from probcoupling.analysis.runs import Run
-from probcoupling.analysis.settings import RULES, Analysis
+from probcoupling.analysis.settings import RULES, Analysis, Rule
 from probcoupling.steps.task import Task
+
+if TYPE_CHECKING:
+    from probcoupling.analysis.tables import RunSet
+
+
+def _run_set(task: Task, runs: list[Run], analysis: Analysis, rules: Sequence[Rule]) -> "RunSet":
+    from probcoupling.analysis.prompt_rows import read_rows
+    from probcoupling.analysis.tables import RunSet
+
+    return RunSet(runs, lambda run: read_rows(task.inputs[f"readouts:{run.key}"], rules), analysis)
 
 
 def table(task: Task, *, name: str, runs: list[Run], analysis: Analysis) -> None:
     """The table behind one figure, from the readouts of its runs."""
     from probcoupling.analysis.csv_file import write_csv
-    from probcoupling.analysis.prompt_rows import read_rows
-    from probcoupling.analysis.tables import figure_table
+    from probcoupling.experiments.registry import table_maker
 
-    rules = [analysis.confidence_rule]
-    table = figure_table(
-        name, runs, lambda run: read_rows(task.inputs[f"readouts:{run.key}"], rules), analysis
-    )
-    write_csv(table, task.out / f"{name}.csv")
+    made = table_maker(name)(_run_set(task, runs, analysis, [analysis.confidence_rule]))
+    write_csv(made, task.out / f"{name}.csv")
 
 
 def summary(task: Task, *, runs: list[Run], analysis: Analysis) -> None:
@@ -25,26 +32,24 @@ def summary(task: Task, *, runs: list[Run], analysis: Analysis) -> None:
     import pyarrow.parquet as pq
 
     from probcoupling.analysis.csv_file import write_csv
-    from probcoupling.analysis.prompt_rows import read_rows
     from probcoupling.analysis.summary import ITEMS, summarise
 
     with pq.ParquetWriter(task.out / "items.parquet", ITEMS) as items:
-        tables = summarise(
-            runs,
-            lambda run: read_rows(task.inputs[f"readouts:{run.key}"], RULES),
-            analysis,
-            on_items=items.write_table,
-        )
-    for name, table in tables.items():
-        write_csv(table, task.out / f"{name}.csv")
+        tables = summarise(_run_set(task, runs, analysis, RULES), on_items=items.write_table)
+    for name, made in tables.items():
+        write_csv(made, task.out / f"{name}.csv")
 
 
 def figure(task: Task, *, name: str, note: str = "") -> None:
-    """Draw one figure from its table."""
-    from probcoupling.figures.catalogue import write_figure
+    """Draw one figure from its table, with the user's own file if there is one."""
+    from probcoupling.figures.catalogue import own_plot, write_figure
     from probcoupling.figures.tables import read_table
 
-    write_figure(name, read_table(task.inputs["table"]), note, task.out)
+    shown = read_table(task.inputs["table"])
+    if shown.empty:
+        print(f"{name} has no runs to show. {note}")
+    plot = own_plot(task.inputs["draw"]) if "draw" in task.inputs else None
+    write_figure(name, shown, note, task.out, plot)
 
 
 def report(
@@ -56,6 +61,7 @@ def report(
     runs: list[Run],
     missing: list[str],
     runs_folder: str = "runs",
+    captions: dict[str, str] | None = None,
 ) -> None:
     """Write report.html from a study's figures, tables, data and readouts."""
     from probcoupling.report.page import render
@@ -68,5 +74,6 @@ def report(
         runs=runs,
         missing=missing,
         runs_folder=runs_folder,
+        own_captions=captions or {},
     )
     (task.out / "report.html").write_text(page, encoding="utf-8", newline="\n")

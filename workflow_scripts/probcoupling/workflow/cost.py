@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from probcoupling.data.passages.sources import asserted_share
-from probcoupling.experiments.grids import Scratch
 from probcoupling.experiments.runs import PlannedRun
+from probcoupling.experiments.scratch import Scratch
 from probcoupling.settings.study import Model, Settings
 from probcoupling.synthetic.settings import SIZES
 

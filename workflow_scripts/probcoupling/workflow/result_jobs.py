@@ -1,52 +1,37 @@
 """Jobs that turn runs into tables, figures and the report."""
 
+import ast
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from probcoupling.analysis.runs import Run
-from probcoupling.experiments.runs import FRAMING_SEEDS, PlannedRun
-from probcoupling.settings.study import Model, Settings, Site
+from probcoupling.errors import InputError, require
+from probcoupling.experiments.datasets import existing_file
+from probcoupling.experiments.framing import Framing
+from probcoupling.experiments.grids import Figure
+from probcoupling.experiments.registry import EXPERIMENT_OF, FIGURES
+from probcoupling.experiments.runs import PlannedRun
+from probcoupling.settings.explain import suggest
+from probcoupling.settings.study import Model, OwnFigure, Settings, Site
 from probcoupling.workflow.cost import Cost
 from probcoupling.workflow.data_jobs import corpora
 from probcoupling.workflow.job import Job
 from probcoupling.workflow.layout import Layout
 
-
-@dataclass(frozen=True)
-class Selection:
-    """Which runs a figure shows."""
-
-    experiment: str
-    base_models: bool = True
-    fft: bool = True
-
-    def __contains__(self, planned: PlannedRun) -> bool:
-        return (
-            self.experiment in planned.experiments
-            and (self.base_models or planned.run.chat)
-            and (self.fft or planned.run.method != "fft")
-        )
-
-
-RUN_FIGURES = {
-    "fig2": Selection("questions"),
-    "fig3": Selection("install", base_models=False, fft=False),
-    "fig4": Selection("mixtures", fft=False),
-    "fig5": Selection("install", base_models=False, fft=False),
-    "fig6": Selection("leakage", base_models=False, fft=False),
-    "fig8": Selection("install"),
-    "fig9": Selection("mixtures"),
-    "fig10": Selection("mixtures"),
-    "fig11": Selection("install", base_models=False),
-    "fig12": Selection("leakage"),
-    "fig13": Selection("framing"),
-}
-FIGURES = (*RUN_FIGURES, "fig7", "sensitivity")
+RUN_FIGURES = [figure.name for figure in EXPERIMENT_OF]
 MAIN_TEXT = ("fig2", "fig3", "fig4", "fig5", "fig6", "table2")
 SUMMARY_TABLES = ("alignment", "findings", "sensitivity")
+TABLES = (*FIGURES, *SUMMARY_TABLES, "table2")
+TAKEN_NAMES = {
+    *(*TABLES, "items", "reading", "data", "settings", "runs", "note", "missing", "filter"),
+    *("all", "entities", "questions", "biographies", "passages", "training_set", "fetch", "train"),
+    *("readout", "hosted_readout", "scratch", "table", "summary", "html_report"),
+    *("plan", "check", "partial", "prune"),
+}
+"""A figure's name is also a target and a part of the report, so these cannot name a new one."""
+PLOTS = Path(__file__).parents[1] / "figures"
 
-NOT_REPORTED = {*Site.model_fields, "frozen_corpus", "keep_runs"} - {"precision"}
+NOT_REPORTED = {*Site.model_fields, "frozen_corpus", "study_file"} - {"precision"}
 """Settings that say where things are, not what was computed."""
 
 
@@ -57,7 +42,7 @@ def scale_note(settings: Settings) -> str:
         lambda s: s.entities,
         lambda s: s.wordings,
         lambda s: s.corpus.passages,
-        lambda s: len(FRAMING_SEEDS if s.seeds is None else s.seeds),
+        lambda s: len(s.seeds or Framing.usual_seeds),
         lambda s: len(s.datasets),
         lambda s: len(set(s.models) & set(paper.models)),
         lambda s: min(s.lora.epochs, s.fft.epochs),
@@ -94,9 +79,11 @@ def result_jobs(
             cost=Cost(seconds=0.5 * len(chosen), memory_gb=4 if len(chosen) > 100 else 1),
         )
 
-    for name, selection in RUN_FIGURES.items():
-        chosen = [planned.run for planned in ready if planned in selection]
-        yield analysis_job("table", into.table(name), chosen, name=name)
+    why_empty = {}
+    for figure, experiment in EXPERIMENT_OF.items():
+        chosen = [p.run for p in ready if experiment in p.experiments and figure.shows(p.run)]
+        why_empty[figure.name] = "" if chosen else _what_it_shows(figure, experiment)
+        yield analysis_job("table", into.table(figure.name), chosen, name=figure.name)
     everything = [planned.run for planned in ready]
     yield analysis_job("summary", into.table("items", "parquet"), everything)
 
@@ -115,12 +102,20 @@ def result_jobs(
 
     if missing:
         note = f"Partial: {len(missing)} of the study's runs are not finished. {note}".strip()
-    for name in FIGURES:
+    tables = {name: into.table(name) for name in FIGURES}
+    tables |= {name: _own_table(name, own, into) for name, own in settings.figures.items()}
+    # Experiments name their plots and do not import them, so the plots count as files.
+    plots = {f"code:{path.stem}": path for path in sorted(PLOTS.glob("[!._]*.py"))}
+    for name, table in tables.items():
+        files = dict(plots)
+        if name in settings.figures:
+            files["draw"] = existing_file(f"figures.{name}.file", settings.figures[name].file)
         yield Job(
             step="figure",
             output=into.figure(name),
-            settings={"name": name, "note": note},
-            inputs={"table": into.table(name)},
+            settings={"name": name, "note": f"{why_empty.get(name, '')} {note}".strip()},
+            inputs={"table": table},
+            files=files,
             experiment="results",
         )
     yield Job(
@@ -132,16 +127,43 @@ def result_jobs(
             "settings": _reported(settings, everything),
             "runs": everything,
             "missing": missing,
+            "captions": {name: _caption(name, own) for name, own in settings.figures.items()},
             "runs_folder": "runs" if into == layout else "../runs",
         },
         inputs={
-            **{f"figure:{name}": into.figure(name) for name in FIGURES},
-            **{f"table:{name}": into.table(name) for name in (*FIGURES, *SUMMARY_TABLES, "table2")},
+            **{f"figure:{name}": into.figure(name) for name in tables},
+            **{f"table:{name}": into.table(name) for name in TABLES},
             **_readouts(layout, everything),
             **_origins(layout, everything),
         },
         experiment="results",
     )
+
+
+def _what_it_shows(figure: Figure, experiment: str) -> str:
+    limits = ["base models"] * (not figure.base_models) + ["full fine-tuning"] * (not figure.fft)
+    without = f", without {' or '.join(limits)}" if limits else ""
+    return f"It shows the runs of `experiments.{experiment}`{without}."
+
+
+def _own_table(name: str, figure: OwnFigure, into: Layout) -> str:
+    require(name not in TAKEN_NAMES, f"`figures.{name}`: that name is taken. Choose another.")
+    known = [*TABLES, "items"]
+    require(
+        figure.table in known,
+        f"`figures.{name}.table`: there is no table '{figure.table}'. "
+        f"{suggest(figure.table, known)}",
+    )
+    return into.table(figure.table, "parquet" if figure.table == "items" else "csv")
+
+
+def _caption(name: str, figure: OwnFigure) -> str:
+    """The docstring of a user's figure, read without running the file."""
+    path = Path(figure.file)
+    try:
+        return ast.get_docstring(ast.parse(path.read_bytes(), path)) or name
+    except (SyntaxError, ValueError) as error:
+        raise InputError(f"`figures.{name}.file`: {path} is not valid Python: {error}") from None
 
 
 def _readouts(layout: Layout, runs: Sequence[Run]) -> dict[str, str]:

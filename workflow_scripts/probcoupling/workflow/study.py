@@ -11,7 +11,7 @@ from probcoupling.workflow.data_jobs import data_jobs
 from probcoupling.workflow.job import Job
 from probcoupling.workflow.layout import Layout
 from probcoupling.workflow.model_jobs import fetch_job, run_jobs, scratch_jobs
-from probcoupling.workflow.result_jobs import FIGURES, result_jobs
+from probcoupling.workflow.result_jobs import result_jobs
 from probcoupling.workflow.store.fingerprint import content_digest
 from probcoupling.workflow.store.order import Order
 
@@ -23,7 +23,6 @@ class Study:
         self.layout = layout = Layout(f"results/{settings.study}")
         self.datasets = plan_datasets(settings)
         self.runs = plan_runs(settings, self.datasets)
-        self.figures = list(FIGURES)
         self._file_digest = cache(content_digest)
 
         runs = [planned.run for planned in self.runs]
@@ -66,7 +65,8 @@ def _check_together(settings: Settings) -> None:
             require(
                 servers.setdefault(endpoint.model, endpoint.base_url) == endpoint.base_url,
                 f"`registry.{slug}`: another server's model is also named '{endpoint.model}'. "
-                "Replies are stored by that name, so give each model its own.",
+                "Replies are stored under that name, and a server may not report which model it "
+                "really runs, so give each model its own name.",
             )
     training = settings.corpus.training_passages
     require(

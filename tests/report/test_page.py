@@ -8,9 +8,9 @@ import pyarrow.parquet as pq
 import pytest
 from docutils.core import publish_doctree
 
-from probcoupling.figures.catalogue import FIGURES
-from probcoupling.report import grid, runs
-from probcoupling.report.first_rows import first_rows
+from probcoupling.experiments.registry import FIGURES
+from probcoupling.report import runs, tables
+from probcoupling.report.runs import first_rows
 from probcoupling.shipped import resource
 from probcoupling.steps.results import report
 from testbed.simulated_readouts import paper_runs
@@ -60,6 +60,11 @@ def write(folder, inputs, **changes):
 
 def two_places(value):
     return f"{value:z.2f}".replace("-", "−")
+
+
+@pytest.fixture(scope="module")
+def sparse(tmp_path_factory):
+    return studies.sparse_study(tmp_path_factory.getbasetemp() / "sparse")
 
 
 @pytest.fixture(scope="module")
@@ -203,14 +208,14 @@ def test_only_the_start_of_a_file_is_read(tmp_path):
 
 
 def test_tables_keep_small_p_values_and_name_what_is_undefined_or_left_out(monkeypatch):
-    monkeypatch.setattr(grid, "MOST_ROWS", 2)
+    monkeypatch.setattr(tables, "MOST_ROWS", 2)
     table = pd.DataFrame(
         {"coupling_p": [0.0005, None, 1], "r": [None, -0.001, 1], "rule": "stated"}
     )
-    shown = grid.grid(table)
+    shown = tables.printed(table)
     assert shown.rows == [("0.0005", "undefined"), ("undefined", "0.00")]
     assert (shown.shared, shown.total) == ({"rule": "stated"}, 3)
-    assert grid.grid(table, sparse=True).rows == [("0.0005", ""), ("", "0.00")]
+    assert tables.printed(table, sparse=True).rows == [("0.0005", ""), ("", "0.00")]
 
 
 def test_captions_are_plain_paragraphs_that_snakemake_can_show_too():

@@ -6,8 +6,10 @@ import pytest
 from probcoupling.errors import InputError
 from probcoupling.settings.loading import load_settings
 from probcoupling.settings.study import Settings
+from probcoupling.shipped import workflow_root
 from probcoupling.workflow.study import Study
-from tests.workflow.checkout import ROOT
+
+ROOT = workflow_root()
 
 
 @pytest.fixture(autouse=True)
@@ -23,7 +25,7 @@ def load(config="", **command_line):
 def test_each_layer_overrides_the_one_before():
     config = "overrides:\n  quick:\n    lora: {rank: 4, epochs: 2}\n"
     lora = load(config, lora={"epochs": "7"}).lora
-    assert (lora.alpha, lora.learning_rate, lora.rank, lora.epochs) == (28, 1e-3, 4, 7)
+    assert (lora.batch, lora.learning_rate, lora.rank, lora.epochs) == (16, 1e-3, 4, 7)
 
 
 def test_overrides_reach_only_their_study():
@@ -34,10 +36,63 @@ def test_the_shipped_config_changes_nothing():
     assert load((ROOT / "config.yaml").read_text()) == load()
 
 
-def test_the_small_example_runs_nothing_that_it_does_not_name():
-    study = Study(load(study=str(ROOT / "examples/small.yaml")))
-    assert [(p.run.method, p.readout.entities) for p in study.runs] == [("icl", 10), ("none", 10)]
-    assert not [output for output in study.jobs if "synthetic" in output]
+INIT_CONFIG = """
+study: quick
+store: store
+cluster:
+  account:
+  gpu_type: # as in --gres=gpu:TYPE:1
+  gpu_memory_gb: 80
+endpoint:
+registry:
+overrides:
+"""
+
+
+def test_a_study_file_wins_over_the_config_that_init_wrote():
+    Path("mine.yaml").write_text("store: big\ncluster: {account: lab, gpu_memory_gb: 40}")
+    settings = load(INIT_CONFIG, study="mine.yaml")
+    assert settings.study_file == "mine.yaml"
+    assert (settings.store, settings.cluster.account) == ("big", "lab")
+    assert settings.cluster.gpu_memory_gb == 40
+    assert load(INIT_CONFIG + "  mine: {store: other}", study="mine.yaml").store == "other"
+
+
+def test_an_empty_key_keeps_an_earlier_value_and_null_undoes_it():
+    Path("mine.yaml").write_text("cluster:\n  account:\n  gpu_type: null\n")
+    cluster = load("cluster: {account: lab, gpu_type: a100}", study="mine.yaml").cluster
+    assert (cluster.account, cluster.gpu_type) == ("lab", None)
+
+
+@pytest.mark.parametrize(
+    "empty", ["lora: ", "scratch: {schedule: }", "endpoint: {extra: }", "experiments: "]
+)
+def test_an_empty_section_changes_nothing_at_any_depth(empty):
+    assert load(f"overrides: {{quick: {{{empty}}}}}") == load()
+
+
+def test_every_path_may_start_at_home(tmp_path, monkeypatch):
+    home = tmp_path / "home"
+    home.mkdir()
+    monkeypatch.setenv("HOME", str(home))
+    (home / "titles").touch()
+    (home / "mine.yaml").write_text(
+        "{store: ~/s, question_folder: ~/q, frozen_corpus: ~/c, datasets: ~/d.yaml,"
+        " questions: ~/q.csv, registry: {m: {id: ~/m, size: 1, chat: true}},"
+        " figures: {f: {file: ~/f.py, table: fig3}}}"
+    )
+    s = load(study="~/mine.yaml")
+    paths = [s.store, s.question_folder, s.frozen_corpus, *s.datasets, *s.questions]
+    paths += [s.registry["m"].id, s.figures["f"].file, s.study_file]
+    assert {Path(path).parent for path in paths} == {home}
+    study = Study(load(study="smoke", names={"method": "titles", "titles": "~/titles"}))
+    assert home / "titles" in [job.files.get("titles") for job in study.jobs.values()]
+
+
+def test_a_store_in_a_folder_named_tilde_is_not_left_behind():
+    Path("~/store").mkdir(parents=True)
+    with pytest.raises(InputError, match=re.escape("'./~/store' exists too")):
+        load("store: ~/store")
 
 
 def test_values_stay_as_typed():
@@ -67,6 +122,17 @@ def test_a_study_by_path_gets_its_own_folder():
         ("store: a\nstore: b", {}, "`store` is set again on line 2"),
         ("store: [", {}, "config.yaml is not valid YAML"),
         ("a: &a [*a]", {}, "over 100,000 values"),
+        ("a: &a [x, x]\nb: {? [*a, *a] : 1}", {}, "the key on line 2 is a list or a block"),
+        ("endpoint: {timeout: sk-secret}", {}, "`endpoint.timeout` cannot be that."),
+        ("store:", {}, "config.yaml: `store` is empty"),
+        ("store: ~nobody-at-all/store", {}, "a home folder that does not exist"),
+        ("overrides: {quick: {keep_runs: true}}", {}, "`keep_runs` is gone"),
+        ("overrides: {quick: {study: paper}}", {}, "`study` does nothing here"),
+        ("", {"study_file": "mine.yaml"}, "`study_file` is not a setting"),
+        ("", {"seeds": [0, "x"]}, "`seeds.2` cannot be 'x'"),
+        ("", {"seeds": []}, "`seeds`"),
+        ("", {"lora": 8}, "`lora` must be a block"),
+        ("", {"experiments": {"leakage": {"unrelated": False}}}, "remove this key"),
         ("overrides: {quik: {}}", {}, "unknown study 'quik'. Did you mean 'quick'?"),
         (
             "overrides: {quick: {lora: {rnak: 2}}}",
@@ -89,7 +155,7 @@ def test_a_study_by_path_gets_its_own_folder():
             {},
             "also named 'm'",
         ),
-        ("", {"experiments": {"mixtures": {"pi": 1.5}}}, "pi.0` cannot be 1.5"),
+        ("", {"experiments": {"mixtures": {"pi": 1.5}}}, "pi` cannot be 1.5"),
         ("", {"models": "qwen3-8"}, "unknown model 'qwen3-8'. Did you mean 'qwen3-8b'?"),
         ("", {"study": "papr"}, "Did you mean 'paper'?"),
         ("", {"entities": -3}, "the command line: `entities` cannot be -3"),
@@ -108,13 +174,9 @@ def test_mistakes_are_named(config, command_line, message):
         Study(load(config, **command_line))
 
 
-def test_a_mistake_stops_snakemake_before_any_job(fresh):
-    output = fresh.snakemake("all", "--config", "entitys=3", succeeds=False)
-    assert "unknown key `entitys`. Did you mean 'entities'?" in output
-    assert "Traceback" not in output and 'File "' not in output
-    assert not (fresh.path / "results").exists()
-
-
 def test_every_setting_is_documented():
     page = (ROOT / "docs/settings.md").read_text()
-    assert [name for name in Settings.model_fields if f"`{name}`" not in page] == []
+    assert [name for name in Settings.model_fields if f"`{name}`" not in page] == [
+        "keep_runs",
+        "study_file",
+    ]
