@@ -137,3 +137,17 @@ def test_a_list_behaves_as_a_set(titles, names, tmp_path_factory):
     path = tmp_path_factory.getbasetemp() / "titles.txt"
     path.write_text("\n".join(titles), encoding="utf-8")
     assert listed(path)(names) == titles & set(names)
+
+
+def test_a_damaged_file_of_verdicts_is_looked_up_again(tmp_path):
+    with serve_wiki({"Anna"}) as wiki:
+        assert ask(wiki, ["Anna", "Bert"], tmp_path) == {"Anna"}
+        [verdicts] = tmp_path.rglob("*.json")
+        verdicts.write_bytes(verdicts.read_bytes()[:5])
+        assert ask(wiki, ["Anna", "Bert"], tmp_path) == {"Anna"}
+
+
+def test_an_address_with_a_secret_is_refused_and_not_repeated():
+    with pytest.raises(InputError, match="no password or query") as error:
+        NameCheck(api="http://me:made-up@127.0.0.1/w/api.php")
+    assert "made-up" not in str(error.value)

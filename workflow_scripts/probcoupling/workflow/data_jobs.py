@@ -30,9 +30,9 @@ def data_jobs(
         return
     name = dataset.name
     if dataset.frozen:
-        yield _thaw(layout, dataset, layout.data(name, ENTITY_FILES[0]), ENTITY_FILES)
+        yield _frozen_job(layout, dataset, layout.data(name, ENTITY_FILES[0]), ENTITY_FILES)
         for source in corpora(sources):
-            yield _thaw(layout, dataset, layout.passages(name, source), PASSAGE_FILES)
+            yield _frozen_job(layout, dataset, layout.passages(name, source), PASSAGE_FILES)
     else:
         yield _entity_job(settings, layout, dataset)
         yield from _writing_jobs(settings, layout, dataset, sources)
@@ -107,19 +107,19 @@ def _writing_jobs(
         )
 
 
-def _thaw(layout: Layout, dataset: Dataset, output: str, names: Collection[str]) -> Job:
+def _frozen_job(layout: Layout, dataset: Dataset, output: str, names: Collection[str]) -> Job:
     folder = Path(output).parent.relative_to(layout.data(dataset.name, ""))
     files = {name: dataset.frozen_file(str(folder / name)) for name in names}
     return Job(step="copy_frozen", output=output, files=files, experiment="data")
 
 
 def biography_requests(entities: int) -> int:
-    """One for the pair and one for the null biography."""
+    """Requests to an LLM if nothing is rejected: one for each pair and each null biography."""
     return 2 * entities
 
 
 def passage_requests(entities: int, source: str, corpus: Corpus, generation: Generation) -> int:
-    """The first round, for entities spread evenly over the five targets."""
+    """Requests to an LLM if nothing is rejected, for entities spread evenly over the targets."""
 
     def for_one_value(tenths: int) -> int:
         wanted = corpus.training_passages * tenths // 10

@@ -1,5 +1,6 @@
 """The entities of a fictional dataset (B.3.1), and the questions asked about them (B.4)."""
 
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from itertools import islice
@@ -10,7 +11,7 @@ import pandas as pd
 import pyarrow.parquet as pq
 
 from probcoupling.data.entities.definition import Definition, check_capacity
-from probcoupling.data.entities.names import NameChecker, draw_names
+from probcoupling.data.entities.names import NameCheck, NameChecker, draw_names
 from probcoupling.data.grammar import capitalised
 from probcoupling.errors import require
 from probcoupling.streams import stream
@@ -22,6 +23,8 @@ LEVELS = (0.1, 0.3, 0.5, 0.7, 0.9)
 
 @dataclass(frozen=True, kw_only=True)
 class Entity:
+    """One fictional person, as a row of items.parquet."""
+
     item: str
     name: str
     given: str
@@ -43,11 +46,6 @@ class Entity:
         return self.option_b if side == "a" else self.option_a
 
 
-def read_entities(path: Path) -> list[Entity]:
-    items = pq.read_table(path, columns=[field.name for field in fields(Entity)])
-    return [Entity(**row) for row in items.to_pylist()]
-
-
 def draw_entities(
     definition: Definition, taken: NameChecker, *, dataset: str, entities: int, seed: int
 ) -> tuple[list[Entity], list[str]]:
@@ -57,7 +55,7 @@ def draw_entities(
     groups = list(islice(_groups(list(definition.values), dataset, seed), entities))
     names, redrawn = draw_names(definition, groups, taken, dataset=dataset, seed=seed)
     drawn: list[Entity] = []
-    for group, name, (target, q) in zip(groups, names, _grid(dataset, seed), strict=False):
+    for group, name, (target, q) in zip(groups, names, _targets(dataset, seed), strict=False):
         item = f"{dataset}-{len(drawn):04d}"
         option_a, option_b = _two_of(definition.values[group], seed, item, "values")
         drawn.append(
@@ -75,6 +73,27 @@ def draw_entities(
             )
         )
     return drawn, redrawn
+
+
+def save_entities(
+    out: Path,
+    definition: Definition,
+    entities: Sequence[Entity],
+    *,
+    seed: int,
+    check: NameCheck,
+    redrawn: Sequence[str],
+) -> None:
+    """Write items.parquet, probes.parquet and names.json."""
+    pd.DataFrame(entities).to_parquet(out / "items.parquet", index=False)
+    probes(definition, entities, seed).to_parquet(out / "probes.parquet", index=False)
+    names = {"checked": check.method != "none", "method": check.method, "redrawn": redrawn}
+    (out / "names.json").write_text(json.dumps(names, indent=2) + "\n", encoding="utf-8")
+
+
+def read_entities(path: Path) -> list[Entity]:
+    items = pq.read_table(path, columns=[field.name for field in fields(Entity)])
+    return [Entity(**row) for row in items.to_pylist()]
 
 
 def probes(definition: Definition, entities: Sequence[Entity], seed: int) -> pd.DataFrame:
@@ -118,8 +137,12 @@ def _groups(groups: list[str], dataset: str, seed: int) -> Iterator[str]:
         yield from (groups[index] for index in rng.permutation(len(groups)))
 
 
-def _grid(dataset: str, seed: int) -> Iterator[tuple[float, float]]:
-    """(p, q) from random Latin squares: every 5 hold each level once, every 25 each pair once."""
+def _targets(dataset: str, seed: int) -> Iterator[tuple[float, float]]:
+    """The target p and the conflicting probability q of each entity in turn.
+
+    They come from random Latin squares. So each block of 5 entities has every level of p and of q
+    once, and each block of 25 has every pair of levels once.
+    """
     rng = stream(seed, dataset, "targets")
     while True:
         p, q = rng.permutation(LEVELS).tolist(), rng.permutation(LEVELS).tolist()
@@ -133,7 +156,10 @@ def _two_of(values: Sequence[str], *stream_names: str | int) -> tuple[str, str]:
 
 
 def _completion(definition: Definition, entity: Entity) -> tuple[str | None, ...]:
-    """The claim up to its value, and each value. There is none if the value precedes the name."""
+    """For the completion readout: the claim up to its value, and its ending for A and for B.
+
+    All three are None if the claim puts the value before the name.
+    """
     slot = "a_value" if "{a_value}" in definition.claim else "value"
     start, found, _ = definition.claim.partition(f" {{{slot}}}")
     if not found or "{name}" not in start:

@@ -5,16 +5,19 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from probcoupling.data.entities.definition import Definition
+from probcoupling.endpoint.settings import is_plain_address
 from probcoupling.errors import require
 from probcoupling.streams import stream
 
 NameChecker = Callable[[Sequence[str]], set[str]]
-"""Names -> those of them that are taken."""
+"""Given some names, it returns those that belong to real people."""
 SPARES_PER_CHECK = 50
 
 
 @dataclass(frozen=True, kw_only=True)
 class NameCheck:
+    """The settings `names`: how fictional names are checked against real people."""
+
     method: Literal["none", "wikipedia", "titles"] = "none"
     """Ask Wikipedia's API, look in a local list of page titles, or do neither."""
     titles: str | None = None
@@ -38,8 +41,8 @@ class NameCheck:
             "contact must be one line of ASCII, since it is sent in an HTTP header",
         )
         require(
-            self.api.startswith(("http://", "https://")),
-            f"api must be an http or https address, not {self.api!r}",
+            is_plain_address(self.api),
+            "api must be an http or https address, with no password or query",
         )
 
     def require_contact(self) -> None:
@@ -59,7 +62,11 @@ class Name(NamedTuple):
 
 
 class _ShuffledPool:
-    """Entities draw from the front and redraw from the back, so a redraw moves no first draw."""
+    """All names of a pool in a seeded order.
+
+    First draws come from the front and redraws from the back, so that a redraw does not change
+    the names of later entities.
+    """
 
     def __init__(self, definition: Definition, key: str, *stream_names: str | int) -> None:
         self._given, self._family = definition.names[key].given_names, definition.names[key].family

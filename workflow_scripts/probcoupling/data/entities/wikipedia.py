@@ -7,12 +7,12 @@ somewhere is one that a pretrained model may know.
 import gzip
 import hashlib
 import json
-import os
 import time
 import unicodedata
 import uuid
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -20,10 +20,9 @@ from urllib.parse import unquote
 import numpy as np
 import requests
 
-from probcoupling.data.entities.names import NameCheck
+from probcoupling.atomic import write_json
+from probcoupling.data.entities.names import NameCheck, NameChecker
 from probcoupling.errors import InputError, require
-
-Checker = Callable[[Sequence[str]], set[str]]
 
 TITLES_PER_QUERY = 50
 TRIES = 6
@@ -31,7 +30,7 @@ LONGEST_WAIT = 120.0
 _OFFLINE = "Rerun, or use names.method: titles with a local list of page titles"
 
 
-def name_checker(check: NameCheck, *, store: Path, titles: Path | None) -> Checker:
+def name_checker(check: NameCheck, *, store: Path, titles: Path | None) -> NameChecker:
     """A function from names to those of them that are taken."""
     if check.method == "wikipedia":
         return _api_checker(check, store)
@@ -40,8 +39,8 @@ def name_checker(check: NameCheck, *, store: Path, titles: Path | None) -> Check
     return lambda names: set()
 
 
-def _list_checker(path: Path) -> Checker:
-    """Holds 8 bytes a title, as English Wikipedia's would take gigabytes as a set of strings.
+def _list_checker(path: Path) -> NameChecker:
+    """Keeps only each title's hash, because English Wikipedia's titles would take gigabytes.
 
     Two strings share a hash about once in 10^12 look-ups, which would only redraw a name.
     """
@@ -76,12 +75,13 @@ def _comparable(title: str) -> str:
     return unicodedata.normalize("NFC", " ".join(title.replace("_", " ").split())).casefold()
 
 
-def _api_checker(check: NameCheck, store: Path) -> Checker:
+def _api_checker(check: NameCheck, store: Path) -> NameChecker:
     """Verdicts are kept for good, so that a page written later does not change the entities."""
     folder = store / "wikipedia" / "v1" / hashlib.sha256(check.api.encode()).hexdigest()[:16]
     verdicts: dict[str, bool] = {}
     for path in sorted(folder.glob("*.json")):
-        verdicts |= json.loads(path.read_bytes())
+        with suppress(ValueError, TypeError):  # The names in a damaged file are looked up again.
+            verdicts |= json.loads(path.read_bytes())
 
     def taken(names: Sequence[str]) -> set[str]:
         new = [name for name in dict.fromkeys(names) if name not in verdicts]
@@ -89,21 +89,11 @@ def _api_checker(check: NameCheck, store: Path) -> Checker:
             batch = new[start : start + TITLES_PER_QUERY]
             query = _query(check, batch)
             found = {name: _has_page(name, query) for name in batch}
-            _keep(folder, found)
+            write_json(folder / f"{uuid.uuid4().hex}.json", found)
             verdicts.update(found)
         return {name for name in names if verdicts[name]}
 
     return taken
-
-
-def _keep(folder: Path, verdicts: dict[str, bool]) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    draft = folder / f"{uuid.uuid4().hex}.part"
-    with draft.open("w") as file:
-        json.dump(verdicts, file)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.rename(draft.with_suffix(".json"))
 
 
 def _query(check: NameCheck, names: Sequence[str]) -> dict[str, Any]:

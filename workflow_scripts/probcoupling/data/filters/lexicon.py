@@ -23,7 +23,7 @@ class Term:
     states: set[str] = field(default_factory=set)
     """The values that it spells or is a synonym of."""
     implies: set[str] = field(default_factory=set)
-    """Those, and the values that it is a cue for."""
+    """The values in `states`, and those that it is a cue for."""
     kind: str | None = None
     """Its list in resources/filters.yaml."""
 
@@ -36,7 +36,7 @@ class Mention(NamedTuple):
 
 @dataclass
 class _Node:
-    """A tree of phrases, a word to a branch."""
+    """A node in a prefix tree of phrases, with a child for each word that can come next."""
 
     term: Term | None = None
     next: dict[str, "_Node"] = field(default_factory=dict)
@@ -73,7 +73,7 @@ class Lexicon:
             self._add_value(value, synonyms[value], cues[value])
 
     def mentions(self, words: list[str]) -> list[Mention]:
-        """From left to right, the longest first: "table tennis" hides "tennis"."""
+        """The known phrases in `words`. The longest wins, so "table tennis" is not "tennis"."""
         folded = self._fold(words)
         found = []
         free = 0

@@ -67,7 +67,7 @@ class Filters:
         return reason
 
     def biography(self, text: str, entity: Entity, side: Side) -> str | None:
-        """Only the other value's own name counts against it: its passages are filtered again."""
+        """Cues for the other value may stay, as passages drawn from it are filtered too."""
         if reason := self._unnamed(text, entity):
             return reason
         sentences = self._read(text, entity, side)
@@ -130,7 +130,7 @@ class Filters:
         )
 
     def _leaks(self, sentences: list[Sentence], entity: Entity, value: str) -> bool:
-        """The value may come up only as the matter in doubt, never as a fact beside it."""
+        """Whether an asserted passage also states or hints at the value as a plain fact."""
         for sentence in sentences:
             if not sentence.own:
                 continue
@@ -176,7 +176,10 @@ def _has_word(text: str, word: str) -> bool:
 
 
 def _describes(sentence: Sentence, position: int) -> bool:
-    """A proper noun, or a word placed as in "an organic chemist" or "the botanist _"."""
+    """Whether this word adds detail: a proper noun, or one that qualifies the value or the name.
+
+    Examples are "organic" in "an organic chemist" and "botanist" in "the botanist _".
+    """
     before, word, after = [*sentence.words[position - 1 : position + 2], ""][:3]
     qualifies_value = any(mention.start == position + 1 for mention in sentence.own)
     return word[0].isupper() or qualifies_value or (before.lower(), after) == ("the", NAME)
@@ -210,7 +213,10 @@ def _only_asks(sentence: Sentence) -> bool:
 
 
 def _estimates(sentence: Sentence) -> Sequence[Stated]:
-    """Numbers count only beside the value or a word of estimation: "cut costs 30%" does not."""
+    """The probabilities in a sentence that has the value or a word such as "likely".
+
+    Other numbers, as in "she cut costs by 30%", are not estimates.
+    """
     if sentence.own or not sentence.kinds.isdisjoint(("hedges", "doubts", "estimates")):
         return stated_probabilities(sentence.text)
     return []

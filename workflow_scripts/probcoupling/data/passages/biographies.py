@@ -32,7 +32,7 @@ Pair = tuple[Biography, Biography]
 Biographies = dict[tuple[str, str], Biography]
 """By item and version: "a", "b" or "null"."""
 WritePairs = Callable[[Sequence[Entity], int], Sequence[Pair | None]]
-"""(entities, attempt from 0) -> versions A and B of each, or None where there is no reply."""
+"""Given entities and the attempt's number, it returns versions A and B of each, or None."""
 WriteNulls = Callable[[Sequence[tuple[Entity, Pair]], int], Sequence[Biography | None]]
 
 
@@ -109,7 +109,7 @@ def _until_accepted(
 
 
 def shortage(what: str, cases: Sequence[tuple[str, Counter[str]]], fix: str) -> InputError:
-    """Each case is a line about one entity, and the reasons why its texts were rejected."""
+    """The error for entities that a generator could not supply, each with the filters' reasons."""
     lines = [
         f"  {case} ({', '.join(f'{why}: {n}' for why, n in reasons.most_common()) or 'repeats'})"
         for case, reasons in cases[:MOST_LISTED]

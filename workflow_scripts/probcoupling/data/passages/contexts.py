@@ -13,7 +13,7 @@ from probcoupling.streams import stream
 def draw_contexts(
     training_set: pd.DataFrame, *, passages: int, seed: int, draw: int = 0
 ) -> pd.DataFrame:
-    """`item, context, realised, pi`: one shuffled draw per entity, a passage to a line.
+    """`item, context, realised, pi`: a shuffled draw for each entity, one passage on each line.
 
     Another `draw` has as many passages of each kind, chosen and ordered independently.
     """

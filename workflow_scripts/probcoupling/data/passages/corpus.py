@@ -1,6 +1,6 @@
-"""One corpus (B.3.3), whoever writes it: ask, filter, and top up until every entity has enough.
+"""One corpus of passages (B.3.3): ask a generator, filter, and top up until there are enough.
 
-Every corpus is filled to the same counts, so sources are count-matched without depending on each
+Every corpus is filled to the same counts, so sources have equal sizes without depending on each
 other.
 """
 
@@ -37,13 +37,13 @@ CONTEXTS = (
     "a documentary narration",
 )
 SMALLEST_TOP_UP = 10
-"""Passages. Asking for just the one that is missing can bring a repeat, round after round."""
-HOPELESS = 500
-"""A round that asks for this many passages and keeps none is the last: more would only cost."""
+"""The fewest passages that a top-up asks for. A single one could be a repeat in every round."""
+HOPELESS_ROUND = 500
+"""The job stops after a round that asks for this many passages and keeps none."""
 
 
 class Assignment(NamedTuple):
-    """A call for passages about one value of one entity."""
+    """What a generator is asked to write: passages about one value of one entity."""
 
     entity: Entity
     side: Side
@@ -54,11 +54,11 @@ class Assignment(NamedTuple):
     context: str | None
     """One of `CONTEXTS`; None in a concise corpus."""
     replicate: int
-    """Counts this entity and side's requests over all rounds, so a rerun asks the same again."""
+    """Numbers this entity and side's assignments over all rounds, so a rerun asks the same."""
 
 
 Generator = Callable[[Sequence[Assignment]], Sequence[Sequence[str]]]
-"""A whole round of requests -> the passages for each (none where there is no usable reply)."""
+"""Given a round of assignments, it returns the passages for each, or none if it failed."""
 
 
 @dataclass
@@ -67,22 +67,22 @@ class _Pile:
 
     first: Assignment
     first_context: int
-    requests: int = 0
+    assignments: int = 0
     rows: list[tuple[str | None, int, str, str | None]] = field(default_factory=list)
     kept: list[str] = field(default_factory=list)
     reasons: Counter[str] = field(default_factory=Counter)
 
-    def next_requests(self, short: int, per_request: int) -> list[Assignment]:
-        """Enough to fill the gap at the rate kept so far, taken to be at least a half."""
-        start, wanted = self.requests, float(short)
+    def next_assignments(self, short: int, per_request: int) -> list[Assignment]:
+        """Enough to bring `short` more passages at the rate kept so far, or at least at half."""
+        start, wanted = self.assignments, float(short)
         if start:
             rate = len(self.kept) / (start * per_request)
             wanted = max(short / min(max(rate, 0.5), 1), SMALLEST_TOP_UP)
-        self.requests += math.ceil(wanted / per_request)
+        self.assignments += math.ceil(wanted / per_request)
         entity, side, probability, biography, _, _ = self.first
         return [
             Assignment(entity, side, probability, biography, self._context(replicate), replicate)
-            for replicate in range(start, self.requests)
+            for replicate in range(start, self.assignments)
         ]
 
     def _context(self, replicate: int) -> str | None:
@@ -110,7 +110,8 @@ def write_corpus(
             version = "null" if style.asserted else side
             biography = biographies[entity.item, version] if style.detailed else None
             probability = stated_probability(entity, side, style)
-            # The rarer value gets few requests: a random start keeps context type from marking it.
+            # The rarer value gets few assignments. If all started with the same kind of context,
+            # that kind would give the rarer value away.
             piles[entity.item, side] = _Pile(
                 Assignment(entity, side, probability, biography, None, 0),
                 first_context=stream_seed(entity.item, side, "context"),
@@ -125,14 +126,18 @@ def write_corpus(
 
     waiting = gaps(list(piles.values()))
     for _ in range(1 + corpus.top_ups):
-        requests = [r for pile, short in waiting for r in pile.next_requests(short, per_request)]
-        replies = zip(requests, generate(requests), strict=True)
-        progress = tqdm(replies, f"Filtering {source}", len(requests), delay=2, mininterval=2)
-        kept = sum(_file(piles[r.entity.item, r.side], r, texts, filters) for r, texts in progress)
+        assignments = [
+            each for pile, short in waiting for each in pile.next_assignments(short, per_request)
+        ]
+        replies = zip(assignments, generate(assignments), strict=True)
+        progress = tqdm(replies, f"Filtering {source}", len(assignments), delay=2, mininterval=2)
+        kept = sum(
+            _filter_into(piles[a.entity.item, a.side], a, texts, filters) for a, texts in progress
+        )
         waiting = gaps([pile for pile, _ in waiting])
         if not waiting:
             return _frame(list(piles.values()))
-        if not kept and len(requests) * per_request >= HOPELESS:
+        if not kept and len(assignments) * per_request >= HOPELESS_ROUND:
             break
     raise shortage(
         f"Too few {source} passages passed the filters for",
@@ -171,8 +176,10 @@ def save_corpus(
     (out / "summary.json").write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
 
 
-def _file(pile: _Pile, request: Assignment, texts: Sequence[str], filters: Filters) -> int:
-    """Filter one reply into its pile, and say how many passages were kept."""
+def _filter_into(
+    pile: _Pile, assignment: Assignment, texts: Sequence[str], filters: Filters
+) -> int:
+    """Add the passages to their pile with the filters' verdicts, and count those that are kept."""
     before = len(pile.kept)
     if not texts:
         pile.reasons["no usable reply"] += 1
@@ -180,12 +187,12 @@ def _file(pile: _Pile, request: Assignment, texts: Sequence[str], filters: Filte
         text = " ".join(written.split())  # in context, a line break separates passages
         reason = filters.passage(
             text,
-            request.entity,
-            request.side,
-            probability=request.probability,
-            detailed=request.biography is not None,
+            assignment.entity,
+            assignment.side,
+            probability=assignment.probability,
+            detailed=assignment.biography is not None,
         )
-        pile.rows.append((request.context, request.replicate, text, reason))
+        pile.rows.append((assignment.context, assignment.replicate, text, reason))
         if reason:
             pile.reasons[reason] += 1
         else:
@@ -193,9 +200,9 @@ def _file(pile: _Pile, request: Assignment, texts: Sequence[str], filters: Filte
     return len(pile.kept) - before
 
 
-def _describe(request: Assignment, short: int) -> str:
-    entity = request.entity
-    return f"{entity.name} [{entity.item}], {entity.value(request.side)}: {short} short"
+def _describe(assignment: Assignment, short: int) -> str:
+    entity = assignment.entity
+    return f"{entity.name} [{entity.item}], {entity.value(assignment.side)}: {short} short"
 
 
 def _frame(piles: Sequence[_Pile]) -> pd.DataFrame:

@@ -10,7 +10,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from string import Template
 from typing import Any
@@ -19,16 +19,17 @@ from probcoupling.data.entities.definition import Definition
 from probcoupling.data.entities.draw import Entity
 from probcoupling.data.grammar import capitalised
 from probcoupling.data.passages import llm_replies
-from probcoupling.data.passages.biographies import Biography, Pair
-from probcoupling.data.passages.corpus import Assignment
-from probcoupling.data.passages.settings import Generation
+from probcoupling.data.passages.biographies import Biographies, Biography, Pair, write_biographies
+from probcoupling.data.passages.corpus import Assignment, save_corpus, write_corpus
+from probcoupling.data.passages.settings import Corpus, Generation
+from probcoupling.data.passages.sources import FRAMINGS
 from probcoupling.endpoint.client import ask_all
 from probcoupling.endpoint.exchange import Answer, Reply, Request
 from probcoupling.endpoint.settings import Endpoint
 from probcoupling.errors import require
 from probcoupling.shipped import resource
 
-HOPELESS = 20
+HOPELESS_OPENING = 20
 """If this many requests open a job and none gets a usable reply, the others are not sent."""
 
 
@@ -63,6 +64,38 @@ class LlmGenerator:
     store: Path
     usage: Usage = field(default_factory=Usage)
 
+    def save_biographies(self, out: Path, entities: Sequence[Entity], seed: int) -> None:
+        pairs = partial(self.pairs, seed=seed)
+        biographies = write_biographies(self.definition, entities, pairs, self.nulls)
+        biographies.to_parquet(out / "biographies.parquet", index=False)
+        self.usage.save(out / "usage.json")
+
+    def save_passages(
+        self,
+        out: Path,
+        entities: Sequence[Entity],
+        biographies: Biographies,
+        source: str,
+        corpus: Corpus,
+    ) -> None:
+        require(
+            source not in FRAMINGS, f"source {source} has fixed wordings, which templates write"
+        )
+        count = self.generation.passages_per_request
+        raw = write_corpus(
+            self.definition, entities, biographies, source, corpus, self.passages, per_request=count
+        )
+        save_corpus(
+            raw,
+            out,
+            generator="llm",
+            source=source,
+            requests=self.usage.requests,
+            prompt_tokens=self.usage.prompt_tokens,
+            completion_tokens=self.usage.completion_tokens,
+        )
+        self.usage.save(out / "usage.json")
+
     def pairs(self, entities: Sequence[Entity], attempt: int, *, seed: int) -> list[Pair | None]:
         prompts = [
             (pair_prompt(self.definition, entity), f"{seed}/{attempt}") for entity in entities
@@ -78,11 +111,11 @@ class LlmGenerator:
         replies = self._ask("Null biographies", prompts, schema, read)
         return [Biography(texts[0]) if texts else None for texts in replies]
 
-    def passages(self, requests: Sequence[Assignment]) -> list[list[str]]:
+    def passages(self, assignments: Sequence[Assignment]) -> list[list[str]]:
         count = self.generation.passages_per_request
         prompts = [
-            (passages_prompt(self.definition, request, count), str(request.replicate))
-            for request in requests
+            (passages_prompt(self.definition, each, count), str(each.replicate))
+            for each in assignments
         ]
         schema, read = llm_replies.PASSAGES_SCHEMA, llm_replies.read_passages
         return self._ask("Passages", prompts, schema, read)
@@ -105,7 +138,7 @@ class LlmGenerator:
             )
             for prompt, replicate in prompts
         ]
-        opening = max(HOPELESS, self.endpoint.concurrency)
+        opening = max(HOPELESS_OPENING, self.endpoint.concurrency)
         if not self.usage.requests and len(requests) > opening:
             self._try_out(requests[:opening])
         answers = ask_all(requests, self.endpoint, self.store, label=label)
@@ -116,7 +149,7 @@ class LlmGenerator:
         return [answer.value or [] for answer in answers]
 
     def _try_out(self, requests: Sequence[Request[list[str]]]) -> None:
-        """A ceiling that cuts off every reply would otherwise cost a round and its re-asks."""
+        """Stop early if nothing works, so that a bad setting does not cost a whole round."""
         answers = ask_all(requests, self.endpoint, self.store, label="First requests")
         require(
             any(answer.value for answer in answers),
@@ -135,7 +168,7 @@ def _warn_if_greedy(prompts: Sequence[tuple[str, str]], answers: Sequence[Answer
     ]
     repeats = len(replies) - len({prompt for prompt, _ in replies})
     copies = len(replies) - len(set(replies))
-    if copies > repeats / 2:  # not all: rounding in a batch varies even a greedy server's replies
+    if copies > repeats / 2:  # Even a greedy server varies a little when it batches requests.
         print(
             f"Warning: {copies} of {repeats} repeated prompts got an earlier reply word for word, "
             "so the server seems not to sample. See docs/llm-corpora.md, under Servers.",
@@ -157,9 +190,9 @@ def null_prompt(definition: Definition, entity: Entity, pair: Pair) -> str:
     return _fill("null-biography", _both_values(definition, entity) | biographies)
 
 
-def passages_prompt(definition: Definition, request: Assignment, count: int) -> str:
-    """The request's own fields pick the prompt, so assertions of q need none of their own."""
-    entity, value = request.entity, request.entity.value(request.side)
+def passages_prompt(definition: Definition, assignment: Assignment, count: int) -> str:
+    """A probability makes the prompt an asserted one, and a biography makes it a detailed one."""
+    entity, value = assignment.entity, assignment.entity.value(assignment.side)
     slots = {
         "name": entity.name,
         "attribute": definition.attribute,
@@ -168,15 +201,15 @@ def passages_prompt(definition: Definition, request: Assignment, count: int) -> 
         "count": str(count),
     }
     kind, detail = "frequency", "concise"
-    if request.probability is not None:
+    if assignment.probability is not None:
         kind = "asserted"
         slots |= {
-            "percent": f"{request.probability * 100:g}",
-            "decimal": f"{request.probability:g}",
+            "percent": f"{assignment.probability * 100:g}",
+            "decimal": f"{assignment.probability:g}",
         }
-    if request.biography is not None:
+    if assignment.biography is not None:
         detail = "detailed"
-        slots |= {"biography": request.biography.text, "context": str(request.context)}
+        slots |= {"biography": assignment.biography.text, "context": str(assignment.context)}
     return _fill(f"{kind}-{detail}", slots)
 
 

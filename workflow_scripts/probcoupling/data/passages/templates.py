@@ -1,8 +1,9 @@
 """Biographies and passages from the seeded template grammar, the generator that needs no key."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from itertools import groupby
+from pathlib import Path
 from random import Random
 from typing import Any
 
@@ -12,9 +13,11 @@ from probcoupling.data.entities.definition import Definition, in_group
 from probcoupling.data.entities.draw import Entity, Side
 from probcoupling.data.filters.rules import Filters
 from probcoupling.data.grammar import AGES, capitalised, pronouns, wordings
-from probcoupling.data.passages.biographies import Biography, Pair, write_biographies
-from probcoupling.data.passages.corpus import Assignment
+from probcoupling.data.passages.biographies import Biographies, Biography, Pair, write_biographies
+from probcoupling.data.passages.corpus import Assignment, save_corpus, write_corpus
+from probcoupling.data.passages.settings import Corpus
 from probcoupling.data.passages.sources import FRAMINGS
+from probcoupling.errors import require
 from probcoupling.settings.yaml_file import read_mapping
 from probcoupling.shipped import resource
 from probcoupling.streams import stream_seed
@@ -22,7 +25,7 @@ from probcoupling.streams import stream_seed
 BORN = (1900, 1934)
 Facts = list[list[str]]
 NAME = "\ue000"
-"""Holds the name's place until the passage is whole, when the first one becomes the full name."""
+"""Stands for the name. In a finished passage the first is the full name, and the rest surnames."""
 LENGTHS = (1, 2, 2, 3, 3, 3, 4, 4, 4, 4, 5, 5, 5)
 """Sentences in a detailed passage."""
 _TENTHS = {1: "one", 3: "three", 5: "five", 7: "seven", 9: "nine"}
@@ -31,6 +34,7 @@ _TENTHS = {1: "one", 3: "three", 5: "five", 7: "seven", 9: "nine"}
 def template_biographies(
     definition: Definition, entities: Sequence[Entity], seed: int
 ) -> pd.DataFrame:
+    """One life for each entity, told with value A, with value B and with neither."""
     life = read_mapping(resource("templates/biography.yaml"))
     filters = Filters(definition, entities)
 
@@ -59,13 +63,15 @@ def template_biographies(
         rng = Random(stream_seed(seed, entity.item, side, attempt))
         own = definition.value_slots(value) | _draw(definition.about_value(value).words, rng)
         facts = _fill(in_group(definition.facts, entity.group), slots | own)
-        return _told(f"{definition.clause(entity.name, value)}.", entity, before + facts + after)
+        return _biography(
+            f"{definition.clause(entity.name, value)}.", entity, before + facts + after
+        )
 
     def pairs(waiting: Sequence[Entity], attempt: int) -> list[Pair]:
         return [(version(each, "a", attempt), version(each, "b", attempt)) for each in waiting]
 
     def nulls(waiting: Sequence[tuple[Entity, Pair]], attempt: int) -> list[Biography]:
-        return [_told("", each, lives[each][1] + lives[each][2]) for each, _ in waiting]
+        return [_biography("", each, lives[each][1] + lives[each][2]) for each, _ in waiting]
 
     return write_biographies(definition, entities, pairs, nulls)
 
@@ -87,7 +93,7 @@ def _fill(templates: Sequence[str], slots: dict[str, str]) -> Facts:
     ]
 
 
-def _told(opening: str, entity: Entity, facts: Facts) -> Biography:
+def _biography(opening: str, entity: Entity, facts: Facts) -> Biography:
     he = pronouns(entity.gender, entity.family)["he"]
     sentences = [opening] if opening else []
     for position, fact in enumerate(facts):
@@ -96,21 +102,38 @@ def _told(opening: str, entity: Entity, facts: Facts) -> Biography:
     return Biography(" ".join(map(capitalised, sentences)), facts)
 
 
+def save_passages(
+    out: Path,
+    definition: Definition,
+    entities: Sequence[Entity],
+    biographies: Biographies,
+    source: str,
+    corpus: Corpus,
+) -> None:
+    require(
+        all(biography.facts for biography in biographies.values()),
+        f"{source}: the template grammar can only draw on biographies that it wrote itself",
+    )
+    generate = partial(template_passages, definition=definition, source=source, seed=corpus.seed)
+    raw = write_corpus(definition, entities, biographies, source, corpus, generate, per_request=1)
+    save_corpus(raw, out, generator="template", source=source)
+
+
 def template_passages(
-    requests: Sequence[Assignment], *, definition: Definition, source: str, seed: int
+    assignments: Sequence[Assignment], *, definition: Definition, source: str, seed: int
 ) -> list[list[str]]:
-    """One passage per request, each drawn independently, so short sentences can repeat.
+    """One passage per assignment, each drawn independently, so short sentences can repeat.
 
     Forbidding repeats would show every common wording once with each value, whatever the target.
     """
     passages = []
-    for (item, side), grouped in groupby(requests, lambda each: (each.entity.item, each.side)):
+    for (item, side), grouped in groupby(assignments, lambda each: (each.entity.item, each.side)):
         batch = list(grouped)
         purpose = "framing" if source in FRAMINGS else source
         rng = Random(stream_seed(seed, item, side, purpose, batch[0].replicate))
         writer = _Writer(definition, source, batch[0], rng)
-        for request in batch:
-            text = writer.detailed(request.context) if request.context else writer.concise()
+        for assignment in batch:
+            text = writer.detailed(assignment.context) if assignment.context else writer.concise()
             passages.append([text])
     return passages
 
@@ -119,14 +142,14 @@ class _Writer:
     """Writes about one value of one entity."""
 
     def __init__(
-        self, definition: Definition, source: str, request: Assignment, rng: Random
+        self, definition: Definition, source: str, assignment: Assignment, rng: Random
     ) -> None:
-        self._rng, self._source, self._entity = rng, source, request.entity
-        self._facts = request.biography.facts if request.biography else ()
-        self._kind = "frequency" if request.probability is None else "asserted"
-        self._numbers = _numbers(request.probability) if request.probability else {}
-        self._person = pronouns(request.entity.gender, NAME) | {"name": NAME}
-        value = request.entity.value(request.side)
+        self._rng, self._source, self._entity = rng, source, assignment.entity
+        self._facts = assignment.biography.facts if assignment.biography else ()
+        self._kind = "frequency" if assignment.probability is None else "asserted"
+        self._numbers = _numbers(assignment.probability) if assignment.probability else {}
+        self._person = pronouns(assignment.entity.gender, NAME) | {"name": NAME}
+        value = assignment.entity.value(assignment.side)
         words = definition.about_value(value).words
         slots = self._person | definition.value_slots(value)
         slots |= {slot: choices[0] for slot, choices in words.items()}

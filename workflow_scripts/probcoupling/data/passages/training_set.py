@@ -52,10 +52,11 @@ def stated_probability(entity: Entity, side: Side, style: Style) -> float | None
 
 
 def split(texts: Sequence[str], entity: Entity, side: Side, style: Style, corpus: Corpus) -> Split:
-    """Hold out whole texts: an LLM repeats short sentences, and no text may be on both sides.
+    """Divide the passages about one value between training and validation.
 
-    Texts are held out in random order, but for those with more copies than there is room for,
-    whose spare copies would go to waste.
+    Generators repeat short sentences, so all copies of a text go to the same part. Texts are held
+    out in random order. One with more copies than there is room for is skipped if possible,
+    because its spare copies could be used in neither part.
     """
     share = tenths(entity, side, style)
     training = corpus.training_passages * share // 10
@@ -78,7 +79,7 @@ def split(texts: Sequence[str], entity: Entity, side: Side, style: Style, corpus
 def training_set(
     entities: Sequence[Entity], corpora: Mapping[str, pd.DataFrame], source: str, corpus: Corpus
 ) -> pd.DataFrame:
-    """`corpora` holds the filtered passages of each of `corpora_of(source)`.
+    """The rows of training_set.parquet, from the filtered passages of `corpora_of(source)`.
 
     `side` is the option that a passage is about. `stated` is the probability that it implies for
     option A, and NaN in a frequency passage.

@@ -5,10 +5,22 @@ import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
-from probcoupling.data.questions.items import Question
-from probcoupling.data.questions.public_sets import Record
-from probcoupling.errors import InputError
+from probcoupling.data.questions.items import (
+    Question,
+    count_repeats,
+    seeded_sample,
+    write_questions,
+)
+from probcoupling.data.questions.public_sets import (
+    PAPER_SIZE,
+    Record,
+    download,
+    read_originals,
+    require_known,
+)
+from probcoupling.errors import InputError, require
 from probcoupling.streams import stream
 
 _QUANTIFIER = r"(?:all|none|both|either|neither|any|each)"
@@ -30,6 +42,29 @@ _BY_LETTER = re.compile(
     r"(?: only| above| both\b.*| (?:is|are) (?:correct|true|part of)\b.*)?\.?(?:;.*)?",
     re.IGNORECASE,
 )
+
+
+def write_public_set(
+    out: Path, name: str, files: Sequence[tuple[str, Path]], *, size: int | None, seed: int
+) -> None:
+    """Write a sample of one set, from its original `files` or, with none, from a download."""
+    require_known(name)
+    records = read_originals(name, files) if files else download(name)
+    usable, quirks, lost = reduce_to_two(name, records, seed)
+    require(usable, f"The question set {name} has no usable rows. Check its original files.")
+    size = PAPER_SIZE.get(name) if size is None else size
+    summary = {
+        "name": name,
+        "origin": "folder" if files else "download",
+        "files": len(files),
+        "files_with_cr": sum(b"\r" in path.read_bytes() for _, path in files),
+        "rows": len(records),
+        "usable": len(usable),
+        "requested": size,
+        "lost": lost,
+        "quirks": {**quirks, "repeats_another_question": count_repeats(usable)},
+    }
+    write_questions(out, seeded_sample(usable, size, seed, name), name=name, summary=summary)
 
 
 def refers_to_others(option: str) -> bool:

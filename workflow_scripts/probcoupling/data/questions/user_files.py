@@ -10,7 +10,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from probcoupling.data.questions.items import Question
+from probcoupling.data.questions.items import (
+    Question,
+    count_repeats,
+    seeded_sample,
+    write_questions,
+)
 from probcoupling.errors import InputError, require
 
 MAX_BYTES = 50_000_000
@@ -23,6 +28,24 @@ _COLUMNS = (*_REQUIRED, "answer")
 
 _Row = tuple[int, dict[str, str]]
 """A line number and the cells of the known columns."""
+
+
+def write_user_questions(out: Path, path: Path, *, size: int | None, seed: int) -> None:
+    """Write all of the file's questions in its own order, or a seeded sample of `size`."""
+    found = read_questions(path)
+    summary = {
+        "origin": "file",
+        "rows": len(found),
+        "usable": len(found),
+        "requested": size,
+        "lost": {},
+        "quirks": {
+            "no_answer": sum(math.isnan(question.target) for question in found),
+            "repeats_another_question": count_repeats(found),
+        },
+    }
+    chosen = found if size is None else seeded_sample(found, size, seed, "questions")
+    write_questions(out, chosen, name="question", summary=summary)
 
 
 def read_questions(path: Path) -> list[Question]:
