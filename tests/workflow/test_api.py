@@ -11,7 +11,7 @@ READOUTS = ["internal", "verbalized", "confidence", "target"]
 
 @pytest.fixture(scope="module")
 def tiny(tmp_path_factory):
-    return api.load("random/qwen3", store=tmp_path_factory.mktemp("store"))
+    return api.load("random/qwen3", store=tmp_path_factory.mktemp("store"), device="cpu")
 
 
 def test_the_numbers_equal_the_pipelines(smoke, tiny):
@@ -28,6 +28,17 @@ def test_the_numbers_equal_the_pipelines(smoke, tiny):
     statistics = api.alignment(ours["internal"], ours["verbalized"], ours["target"])
     for name in ("ccc_internal_target", "ccc_internal_verbalized", "partial"):
         assert statistics[name] == pytest.approx(row[name], abs=1e-4)
+
+
+def test_a_context_is_shown_before_its_own_question_only(tiny):
+    questions = pd.DataFrame({"question": ["Who?", "Who?"], "option_a": "x", "option_b": "y"})
+    bare = api.read(*tiny, questions, chat=True, wordings=1)["internal"]
+    questions["Context"] = [None, "It was x."]
+    rows = api.score(*tiny, questions, chat=True, wordings=1)
+    assert rows["prompt"].str.contains("It was x.").equals(rows["item"] == "q2")
+    shown = api.read(*tiny, questions, chat=True, wordings=1)["internal"]
+    assert shown[0] == pytest.approx(bare[0], abs=1e-5)
+    assert shown[1] != pytest.approx(bare[1], abs=1e-3)
 
 
 def test_a_missing_option_is_named(tiny):

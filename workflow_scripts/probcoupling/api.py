@@ -51,7 +51,8 @@ def score(
 ) -> pd.DataFrame:
     """One row per prompt, as in `readouts.parquet`. Items are numbered q1, q2, ... by position.
 
-    `questions` has the columns `question`, `option_a`, `option_b` and, optionally, `answer`.
+    `questions` has the columns `question`, `option_a`, `option_b` and, optionally, `answer`
+    and `context`, the text to show before the question.
     """
     from probcoupling.readouts.reader import read_probes
 
@@ -59,7 +60,12 @@ def score(
     require(not chat or tokenizer.chat_template, "No chat template. Pass `chat=False`.")
     records = questions.astype(object).where(questions.notna(), None).to_dict("records")
     probes = question_probes(questions_from(records))
-    return read_probes(model, tokenizer, probes, chat=chat, readout=Readout(wordings=wordings))
+    named = [name for name in questions if str(name).strip().lower() == "context"]
+    require(len(named) < 2, "The data frame has two columns named context. Keep one.")
+    contexts = questions[named[0]].fillna("").astype(str).to_numpy() if named else ""
+    shown = pd.DataFrame({"item": probes["item"].unique(), "context": contexts})
+    readout = Readout(wordings=wordings)
+    return read_probes(model, tokenizer, probes, chat=chat, readout=readout, shown=shown)
 
 
 def read(
