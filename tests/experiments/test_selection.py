@@ -97,6 +97,7 @@ def test_jobs_plan_the_same_runs_from_the_heads_settings():
     ("text", "message"),
     [
         ("experiments: {install: }", "Write `install: {}` to run it alone"),
+        ("# only a comment", "mine.yaml is empty"),
         ("scratch:", "Write `scratch: {}` to run it alone"),
         ("experiments:", "`experiments:` is empty"),
         ("experiments: []\nscratch: []", "would run nothing"),

@@ -31,6 +31,7 @@ def load_settings(command_line: Mapping[str, Any], config: Path = Path("config.y
         str(study): read_mapping(study),
         f"{config}, overrides.{study.stem}": overrides.get(study.stem) or {},
     }
+    require(of_study[str(study)], f"{study} is empty. Start from examples/small.yaml.")
     for where, layer in of_study.items():
         require(
             layer.get("study", study.stem) == study.stem,
