@@ -119,6 +119,10 @@ def test_what_would_run_nothing_is_an_error(text, message):
         plan(text)
 
 
+def test_models_on_the_command_line_replace_those_of_every_grid():
+    assert {p.run.model for p in plan(study="quick", models="qwen3-32b").runs} == {"qwen3-32b"}
+
+
 def test_a_built_in_study_runs_what_a_model_can_and_names_the_rest(capsys):
     study = plan(study="quick", models="hosted")
     assert {p.run.method for p in study.runs if p.run.model == "hosted"} == {"icl", "none"}

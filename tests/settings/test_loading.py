@@ -145,7 +145,6 @@ def test_a_study_by_path_gets_its_own_folder():
             {},
             "`registry.m.cht`. Did you mean 'chat'?",
         ),
-        ("registry: {m: {id: a/b, size: 1}}", {}, "`registry.m`: say `chat: true`"),
         ("registry: {a/b: {id: a/b, size: 1, chat: true}}", {}, "cannot be 'a/b'"),
         ("", {"experiments": {"install": {"method": "icl"}}}, "Did you mean 'methods'?"),
         ("", {"experiments": {"install": {"sources": "frequency"}}}, "cannot be 'frequency'"),

@@ -82,7 +82,7 @@ def require_registered(settings: Settings, key: str, models: list[str]) -> None:
         require(
             slug in settings.registry,
             f"`{key}`: unknown model '{slug}'. {suggest(slug, settings.registry)} "
-            "Add new models under `registry:` in config.yaml.",
+            "A hub id such as org/name, or a folder, works too.",
         )
 
 

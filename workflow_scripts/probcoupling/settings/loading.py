@@ -10,6 +10,7 @@ from probcoupling.experiments.registry import Experiments
 from probcoupling.experiments.selection import select_experiments
 from probcoupling.settings.base import expand_home
 from probcoupling.settings.explain import checked, fields_of, kind_under, suggest
+from probcoupling.settings.named_models import register_named_models
 from probcoupling.settings.study import Settings, Site
 from probcoupling.settings.yaml_file import read_mapping
 from probcoupling.shipped import workflow_root
@@ -53,6 +54,7 @@ def load_settings(command_line: Mapping[str, Any], config: Path = Path("config.y
 
     own = study.stem not in _built_in()
     merged |= {"study": study.stem, "study_file": str(study) if own else ""}
+    merged = register_named_models(merged, only_these="models" in command_line)
     settings = checked(Settings, merged, origin)
     if not own:
         del layers[str(study)]

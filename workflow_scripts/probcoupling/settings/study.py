@@ -38,6 +38,8 @@ class Model(Section):
     id: Location | None = None
     """A hub id or a folder."""
     revision: str = "main"
+    tokenizer: Location | None = None
+    """A hub id or a folder, for a model that comes without a tokenizer."""
     size: float = Field(default=0, ge=0, le=10_000)
     """Billions of parameters. Sets a job's GPUs, memory and time, and the order in figures."""
     chat: bool = True
@@ -48,9 +50,6 @@ class Model(Section):
     @model_validator(mode="after")
     def _check(self) -> "Model":
         require(bool(self.id) != bool(self.endpoint), "give either `id` or `endpoint`")
-        if self.id:
-            require(self.size, "give `size`, in billions of parameters")
-            require("chat" in self.model_fields_set, "say `chat: true`, or false for a base model")
         return self
 
     @property
@@ -84,6 +83,9 @@ class Site(Section):
 
 class Settings(Site):
     models: Several[str] = PAPER_MODELS
+    """Names in the registry, hub ids, or folders of models or PEFT adapters."""
+    tokenizer: Location | None = None
+    """For the models that are named by a hub id or a folder."""
     datasets: Several[Location] = ["occupation", "country"]
     """Built-in names, or paths to dataset files."""
     entities: Entities = 500

@@ -31,7 +31,7 @@ TAKEN_NAMES = {
 """A figure's name is also a target and a part of the report, so these cannot name a new one."""
 PLOTS = Path(__file__).parents[1] / "figures"
 
-NOT_REPORTED = {*Site.model_fields, "frozen_corpus", "study_file"} - {"precision"}
+NOT_REPORTED = {*Site.model_fields, "frozen_corpus", "study_file", "tokenizer"} - {"precision"}
 """Settings that say where things are, not what was computed."""
 
 

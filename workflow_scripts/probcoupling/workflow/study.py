@@ -11,7 +11,7 @@ from probcoupling.workflow.data_jobs import data_jobs
 from probcoupling.workflow.job import Job
 from probcoupling.workflow.layout import Layout
 from probcoupling.workflow.model_jobs import fetch_job, run_jobs, scratch_jobs
-from probcoupling.workflow.result_jobs import result_jobs
+from probcoupling.workflow.result_jobs import FIGURES, result_jobs
 from probcoupling.workflow.store.fingerprint import content_digest
 from probcoupling.workflow.store.order import Order
 
@@ -21,6 +21,7 @@ class Study:
         _check_together(settings)
         self.settings = settings
         self.layout = layout = Layout(f"results/{settings.study}")
+        self.figures = [*FIGURES, *settings.figures]
         self.datasets = plan_datasets(settings)
         self.runs = plan_runs(settings, self.datasets)
         self._file_digest = cache(content_digest)
