@@ -15,8 +15,13 @@ ONE_RUN = {
 
 def test_an_llm_corpus_and_a_hosted_model_reach_the_report(fresh):
     fresh.env["OPENAI_API_KEY"] = KEY
-    with serve(Writer()) as server, serve_wiki(set()) as wiki:
-        endpoint = {"model": "stand-in", "base_url": server.url}
+    with serve(Writer(), key=KEY) as server, serve_wiki(set()) as wiki:
+        endpoint = {
+            "model": "stand-in",
+            "base_url": server.url.replace("/v1", f"/{KEY}/v1"),
+            "key_variable": "OPENAI_API_KEY",
+            "extra": {"token": KEY},
+        }
         fresh.configure(
             {"endpoint": endpoint, "registry": {"hosted": {"endpoint": endpoint}}},
             models=["hosted"],
@@ -30,9 +35,11 @@ def test_an_llm_corpus_and_a_hosted_model_reach_the_report(fresh):
         paid = len(server.received)
         fresh.snakemake("results/smoke/tables/fig3.csv", "--forceall")
         assert len(server.received) == paid > 0
+        assert {body["token"] for body in server.received} == {KEY}
 
     (row,) = pd.read_csv(fresh.results / "tables/fig3.csv").itertuples()
     assert (row.method, row.generator, row.names_checked) == ("icl", "llm", True)
     assert (row.confidence_rule, row.n) == ("sampled", 10)
     assert KEY not in output
-    assert not [p for p in fresh.path.rglob("*") if p.is_file() and KEY.encode() in p.read_bytes()]
+    files = [path for path in fresh.path.rglob("*") if path.is_file()]
+    assert [path.name for path in files if KEY.encode() in path.read_bytes()] == ["config.yaml"]
