@@ -5,22 +5,35 @@ The two datasets of the paper and a user's own are all one YAML file of this sha
 # ruff: noqa: RUF012 (pydantic copies mutable defaults)
 
 import re
+import unicodedata
 from collections import Counter
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from probcoupling.data.entities.definition_file import Section, Text, read_file
 from probcoupling.data.grammar import PERSON_SLOTS, WORD, check_slots, slots_in, wordings
 from probcoupling.errors import require
+from probcoupling.settings.base import Section
+from probcoupling.settings.explain import checked
+from probcoupling.settings.yaml_file import read_mapping
 from probcoupling.shipped import resource
+
+S = TypeVar("S", bound=Section)
 
 ALL = "all"
 """The group that a list stands for where a mapping of groups is allowed."""
+MOST_CHARACTERS = 500
 MOST_NAMES = 5_000_000
 _VOWEL_SOUND = re.compile(r"(?!eu|one\b|uk[ur]|uni|u[rst][aeiou])[aeiou8]|hour|hono|heir", re.I)
 _OPENING_WORD = re.compile(r"(The|An?|As|At|By|For|In|It|On|To|When|People)\b")
+
+
+def _tidy(text: str) -> str:
+    text = " ".join(unicodedata.normalize("NFC", text).split())
+    require(text, "is empty; fill it in or remove it")
+    require(len(text) <= MOST_CHARACTERS, f"is longer than {MOST_CHARACTERS} characters")
+    return text
 
 
 def _as_groups(written: Any) -> Any:
@@ -32,6 +45,7 @@ def _as_pools(written: Any) -> Any:
     return {ALL: written} if single else written
 
 
+Text = Annotated[str, AfterValidator(_tidy)]
 Grouped = Annotated[dict[Text, list[Text]], BeforeValidator(_as_groups)]
 Choices = Annotated[
     list[Text], BeforeValidator(lambda v: [v] if isinstance(v, str) else v), Field(min_length=1)
@@ -112,7 +126,7 @@ class Definition(Section):
     words: dict[Text, Choices] = {}
     """Fillers for slots, drawn once per entity."""
     unrelated: dict[Text, Attribute] = Field(
-        default_factory=lambda: read_file(resource("unrelated.yaml"), _Unrelated).unrelated
+        default_factory=lambda: _read_file(resource("unrelated.yaml"), _Unrelated).unrelated
     )
 
     def about_value(self, value: str) -> About:
@@ -188,7 +202,12 @@ def in_group(grouped: dict[str, list[str]], group: str) -> list[str]:
 
 
 def load_definition(path: Path) -> Definition:
-    return read_file(Path(path), Definition)
+    return _read_file(Path(path), Definition)
+
+
+def _read_file(path: Path, shape: type[S]) -> S:
+    """Every value stays text, as it was typed, and an error names the file and the key."""
+    return checked(shape, read_mapping(path, nulls=False), lambda keys: str(path))
 
 
 def check_capacity(definition: Definition, entities: int) -> None:

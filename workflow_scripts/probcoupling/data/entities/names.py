@@ -7,7 +7,6 @@ from typing import Literal, NamedTuple
 from probcoupling.data.entities.definition import Definition
 from probcoupling.endpoint.settings import is_plain_address
 from probcoupling.errors import require
-from probcoupling.streams import stream
 
 NameChecker = Callable[[Sequence[str]], set[str]]
 """Given some names, it returns those that belong to real people."""
@@ -69,6 +68,8 @@ class _ShuffledPool:
     """
 
     def __init__(self, definition: Definition, key: str, *stream_names: str | int) -> None:
+        from probcoupling.streams import stream  # It loads numpy, which planning does without.
+
         self._given, self._family = definition.names[key].given_names, definition.names[key].family
         self._order = stream(*stream_names, key).permutation(len(self._given) * len(self._family))
         self.front, self.back = 0, len(self._order)

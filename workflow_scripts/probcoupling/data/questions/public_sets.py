@@ -12,7 +12,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
-from urllib.request import urlopen
 
 from probcoupling.errors import InputError, require
 
@@ -99,6 +98,8 @@ def download(name: str) -> dict[str, Record]:
 
 
 def _download_file(name: str) -> dict[str, Record]:
+    from urllib.request import urlopen  # Planning imports this module, and does without it.
+
     address, sha256 = FILES[name]
     with urlopen(address, timeout=60) as response:
         content = response.read()
