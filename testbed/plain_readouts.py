@@ -9,8 +9,9 @@ NUMBERS = ["p_a", "p_b", "p_zero", "p_one", "digits", "single_digits"]
 
 @torch.inference_mode()
 def next_token_probabilities(model, ids):
-    logits = model(torch.tensor([ids], device=model.device), use_cache=False).logits[0]
-    return logits.double().softmax(-1).cpu().numpy()
+    """After each of `ids`. An adapter may put tokens of its own before them."""
+    output = model(input_ids=torch.tensor([ids], device=model.device), use_cache=False)
+    return output.logits[0, -len(ids) :].double().softmax(-1).cpu().numpy()
 
 
 def plain_readouts(model, tokenizer, rows, probes):

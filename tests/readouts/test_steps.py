@@ -14,11 +14,11 @@ from probcoupling.errors import InputError
 from probcoupling.models.hardware import CPU, Hardware
 from probcoupling.models.loading import Lock, load_model, load_tokenizer, load_trained, read_lock
 from probcoupling.models.tiny import tiny_model, write_tiny_model
-from probcoupling.readouts.questioning import Questioner
+from probcoupling.readouts import protocol
 from probcoupling.readouts.reader import read_probes
 from probcoupling.readouts.readout_file import SCHEMA, read_provenance
-from probcoupling.readouts.scorer import CPU_LIMITS
 from probcoupling.readouts.settings import Readout
+from probcoupling.readouts.tree import CPU_LIMITS
 from probcoupling.steps.read import read_icl, read_trained, read_untouched
 from probcoupling.steps.train import fetch
 from testbed.plain_readouts import assert_matches_plain_passes, masses
@@ -121,6 +121,7 @@ def test_the_file_holds_the_models_own_probabilities_and_their_provenance(task, 
         "spec_hash": "abc",
         "device": "cpu",
         "dtype": "float32",
+        "engine": "tree",
     }
 
 
@@ -138,23 +139,24 @@ def test_one_draw_serves_both_readouts_and_the_control_gets_another(task, inputs
 
 def test_a_killed_readout_resumes_and_writes_the_same_bytes(task, inputs, monkeypatch):
     monkeypatch.setattr(
-        "probcoupling.readouts.scorer.CPU_LIMITS", replace(CPU_LIMITS, memory_bytes=1)
+        "probcoupling.readouts.tree.CPU_LIMITS", replace(CPU_LIMITS, memory_bytes=1)
     )
     whole, killed = task("whole", **inputs), task("killed", **inputs)
     read_untouched(whole, readout=BRIEF)
-    asked, ask = [], Questioner.ask
+    asked, ask = [], protocol.ask
 
-    def ask_until_killed(self, probes, limits):
+    def ask_until_killed(probes, score, readout):
         asked.append(probes[0].item)
         if len(asked) == 3:
             raise KeyboardInterrupt
-        return ask(self, probes, limits)
+        return ask(probes, score, readout)
 
-    monkeypatch.setattr(Questioner, "ask", ask_until_killed)
+    monkeypatch.setattr(protocol, "ask", ask_until_killed)
     with pytest.raises(KeyboardInterrupt):
         read_untouched(killed, readout=BRIEF)
+    min(killed.checkpoints.rglob("*.parquet")).write_bytes(b"PAR1")
     read_untouched(killed, readout=BRIEF)
-    assert asked == ["person-0", "person-1", "person-2", "person-2"]
+    assert asked == ["person-0", "person-1", "person-2", "person-0", "person-2"]
     first, second = (job.out / "readouts.parquet" for job in (whole, killed))
     assert first.read_bytes() == second.read_bytes()
 

@@ -5,10 +5,10 @@ from types import SimpleNamespace
 
 import pandas as pd
 import pytest
-
-from probcoupling.readouts.prompts import select_probes
 from probcoupling.readouts.sampled.readouts import sample_readouts
 from probcoupling.readouts.sampled.samples import Sample
+
+from probcoupling.readouts.prompts import select_probes
 from probcoupling.settings.cluster import Cluster
 from probcoupling.settings.loading import load_settings
 from probcoupling.workflow.cost import Cost

@@ -1,27 +1,31 @@
-"""Read a model on any number of probes, in chunks of items whose memory is bounded."""
+"""Read a local model's logits on any number of probes, in chunks of items of bounded memory."""
 
+import sys
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import groupby
+from functools import partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from transformers import PreTrainedModel
 
-from probcoupling.errors import require
 from probcoupling.models.widening import precision_of
-from probcoupling.readouts.prompts import select_probes
-from probcoupling.readouts.questioning import Probe, Questioner
-from probcoupling.readouts.readout_file import SCHEMA
-from probcoupling.readouts.scorer import Limits, limits_for
+from probcoupling.readouts import protocol
+from probcoupling.readouts.agreement import CACHED, TREE, WHOLE, choose_engine
+from probcoupling.readouts.logits import AnswerTokens, LogitScorer, Passes
+from probcoupling.readouts.plain import CachedPasses, WholePasses, inner_model
+from probcoupling.readouts.prompts import Prompter
+from probcoupling.readouts.protocol import Probe
+from probcoupling.readouts.readout_file import SCHEMA, Output, read_resuming, write_run
 from probcoupling.readouts.settings import Readout
-from probcoupling.readouts.tree_model import readable, tree_mode
+from probcoupling.readouts.tree import Limits, TreePasses, limits_for
 
 _BYTES_PER_TOKEN = 4
 _TOKENS_PER_CHOICE = 20
 _TOKENS_PER_CONFIDENCE = 45
+_PLAIN_CHUNK_TOKENS = 32768
+"""Plain passes keep nothing for a whole chunk, so this bounds only what a killed job loses."""
 
 
 class Reader:
@@ -29,31 +33,36 @@ class Reader:
 
     def __init__(
         self,
-        model: PreTrainedModel,
+        model: Any,
         tokenizer: Any,
         *,
         chat: bool,
         readout: Readout,
         limits: Limits | None = None,
     ) -> None:
-        self._model = readable(model)
-        self._readout = readout
-        self._on_gpu = self._model.device.type == "cuda"
-        self._limits = limits or limits_for(self._model)
-        self._questioner = Questioner(self._model, tokenizer, chat=chat, readout=readout)
+        self._model, self._inner, self._readout = model, inner_model(model), readout
+        self._limits = limits or limits_for(self._inner)
+        self._prompter = Prompter(tokenizer, model.config, chat=chat)
+        self._scorer = LogitScorer(self._prompter, AnswerTokens(tokenizer))
+        self.engine = WHOLE
+        """How the model is run. `chunks` chooses it, as it can depend on the longest prompt."""
+        self.reasons: list[str] = []
+        """Why no faster engine is used."""
 
     def chunks(self, probes: pd.DataFrame, shown: pd.DataFrame | None = None) -> list[list[Probe]]:
-        """The probes that are asked, with what was `shown` of their items, cut between items.
-
-        `shown` has one row per item and any of `context`, `redrawn` (the context of the
-        independent draw), `realised` and `pi`.
-        """
-        table = _with_shown(select_probes(probes, self._readout), shown)
-        asked = list(table.itertuples())
-        items = [list(rows) for _, rows in groupby(asked, lambda probe: probe.item)]
-        self._questioner.check_text(asked)
-        self._questioner.check_length(max(items, key=_longest_text))
-        capacity = self._limits.memory_bytes // _bytes_per_token(self._model)
+        """The checked probes of `protocol.probes_by_item`, cut between items."""
+        items = protocol.probes_by_item(probes, self._readout, shown)
+        self._prompter.require_no_control_tokens(items)
+        self._longest_prompt(max(items, key=_longest_text))
+        self.engine, self.reasons = choose_engine(
+            self._model,
+            self._prompter.example(),
+            [TREE, CACHED],
+            lambda: max(map(self._longest_prompt, items)),
+        )
+        capacity = _PLAIN_CHUNK_TOKENS
+        if self.engine is TREE:
+            capacity = self._limits.memory_bytes // _bytes_per_token(self._inner)
         chunks: list[list[Probe]] = []
         room = 0
         for item in items:
@@ -70,10 +79,13 @@ class Reader:
     ) -> Iterator[pd.DataFrame]:
         """The prompt rows of each chunk in turn.
 
-        With `overlap`, the default on a GPU, one chunk is tokenised while another is computed.
+        With `overlap`, the default for a tree on a GPU, one chunk is tokenised while another is
+        computed.
         """
-        with tree_mode(self._model), ThreadPoolExecutor(2) as pool:
-            if not (self._on_gpu if overlap is None else overlap):
+        if overlap is None:
+            overlap = self.engine is TREE and self._inner.device.type == "cuda"
+        with self.engine.mode(self._model), ThreadPoolExecutor(2) as pool:
+            if not overlap:
                 yield from map(self._ask, chunks)
                 return
             running: deque[Future[pd.DataFrame]] = deque()
@@ -84,7 +96,18 @@ class Reader:
             yield from (future.result() for future in running)
 
     def _ask(self, chunk: list[Probe]) -> pd.DataFrame:
-        return self._questioner.ask(chunk, self._limits).reindex(columns=SCHEMA.names)
+        score = partial(self._scorer.score, self._new_passes())
+        return protocol.ask(chunk, score, self._readout).reindex(columns=SCHEMA.names)
+
+    def _new_passes(self) -> Passes:
+        if self.engine is TREE:
+            return TreePasses(self._model, self._limits)
+        return CachedPasses(self._model) if self.engine is CACHED else WholePasses(self._model)
+
+    def _longest_prompt(self, item: list[Probe]) -> int:
+        """In tokens. Raises if it is too long for the model."""
+        _, lookups = self._scorer.lookups(protocol.foreseen_queries(item, self._readout))
+        return max(len(lookup.tokens) for (lookup,) in lookups)
 
     def _estimate_tokens(self, item: list[Probe]) -> int:
         """Roughly the tokens that an item adds to a tree, without the cost of tokenising it."""
@@ -101,7 +124,7 @@ class Reader:
 
 
 def read_probes(
-    model: PreTrainedModel,
+    model: Any,
     tokenizer: Any,
     probes: pd.DataFrame,
     *,
@@ -109,27 +132,24 @@ def read_probes(
     readout: Readout | None = None,
     shown: pd.DataFrame | None = None,
 ) -> pd.DataFrame:
-    """The rows of `readouts.parquet` for `probes`, in memory. See `Reader.chunks` for `shown`."""
+    """The rows of `readouts.parquet` for `probes`, in memory. `attrs["engine"]` says what ran.
+
+    `shown` has one row per item and any of `context`, `redrawn`, `realised` and `pi`.
+    """
     reader = Reader(model, tokenizer, chat=chat, readout=readout or Readout())
-    return pd.concat(reader.read(reader.chunks(probes, shown)), ignore_index=True)
+    rows = pd.concat(reader.read(reader.chunks(probes, shown)), ignore_index=True)
+    rows.attrs["engine"] = reader.engine.name
+    return rows
 
 
-def _with_shown(probes: pd.DataFrame, shown: pd.DataFrame | None) -> pd.DataFrame:
-    """Every column that a `Probe` has, with the rows of an item next to each other."""
-    require(len(probes), "There is nothing to ask: no probe is left under the readout settings.")
-    table = probes.iloc[np.argsort(pd.factorize(probes["item"])[0], kind="stable")]
-    if shown is not None:
-        missing = table["item"][~table["item"].isin(shown["item"])].unique()
-        require(
-            not len(missing),
-            f"No passages were shown for {len(missing)} of the items asked about, such as "
-            f"{', '.join(missing[:3])}. Ask about fewer entities, or show passages for all.",
-        )
-        columns = shown.columns.intersection(["item", "context", "redrawn", "realised", "pi"])
-        table = table.merge(shown[columns], on="item", how="left", validate="many_to_one")
-    defaults: dict[str, Any] = {"context": "", "redrawn": "", "completion": None}
-    defaults |= dict.fromkeys(["target", "q", "realised", "pi"], np.nan)
-    return table.assign(**{name: value for name, value in defaults.items() if name not in table})
+def write_exact(
+    reader: Reader, probes: pd.DataFrame, shown: pd.DataFrame | None, output: Output
+) -> None:
+    """Read `probes` into the file of `output`. A job that was killed goes on where it was."""
+    chunks = reader.chunks(probes, shown)
+    print(f"Readout engine: {reader.engine.name}.", *reader.reasons, sep="\n", file=sys.stderr)
+    files = read_resuming(reader.read, chunks, output, reader.engine.name)
+    write_run(map(pd.read_parquet, files), output, reader.engine.name)
 
 
 def _longest_text(item: list[Probe]) -> int:
@@ -138,8 +158,9 @@ def _longest_text(item: list[Probe]) -> int:
 
 
 def _bytes_per_token(model: PreTrainedModel) -> int:
-    """The size of one token's keys and values over all layers."""
-    config = model.config
-    heads = getattr(config, "num_key_value_heads", None) or config.num_attention_heads
-    width = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
+    """The size of one token's keys and values over all layers, if all are like the usual one."""
+    config = model.config.get_text_config()
+    sizes = config.to_dict()
+    heads = sizes.get("num_key_value_heads") or config.num_attention_heads
+    width = sizes.get("head_dim") or config.hidden_size // config.num_attention_heads
     return 2 * config.num_hidden_layers * heads * width * precision_of(model).itemsize

@@ -1,7 +1,11 @@
-"""`readouts.parquet`: one row per prompt, raw probabilities only, and where they came from."""
+"""`readouts.parquet`: one row per prompt, raw probabilities only, and where they came from.
+
+A local job saves each chunk of rows as it goes, so that it can resume.
+"""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from importlib.metadata import version
 from itertools import chain
 from pathlib import Path
@@ -10,6 +14,10 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
+from tqdm import tqdm
+
+from probcoupling.atomic import replacing
+from probcoupling.readouts.protocol import Probe
 
 FORMAT = 1
 METADATA_KEY = b"probcoupling"
@@ -37,6 +45,67 @@ SCHEMA = pa.schema(
 )
 
 
+@dataclass(frozen=True, kw_only=True)
+class Output:
+    """Where a job's rows go, and what is recorded beside them."""
+
+    path: Path
+    checkpoints: Path
+    spec: Mapping[str, Any]
+    spec_hash: str
+    model_id: str
+    revision: str
+    device: str
+    precision: str
+
+
+def read_resuming(
+    read: Callable[[Sequence[list[Probe]]], Iterable[pd.DataFrame]],
+    chunks: Sequence[list[Probe]],
+    output: Output,
+    engine: str,
+) -> list[Path]:
+    """A file with the rows of each chunk. Only chunks that no earlier attempt saved are read."""
+    # A job may resume on another kind of machine, where chunks and rounding differ.
+    setting = "-".join([output.device, output.precision, *engine.replace(",", "").split()])
+    folder = output.checkpoints / "readouts" / setting
+    files = [folder / f"{chunk[0].Index}-{chunk[-1].Index}.parquet" for chunk in chunks]
+    sizes = [len({probe.item for probe in chunk}) for chunk in chunks]
+    missing = [index for index, file in enumerate(files) if not _is_whole(file)]
+    done = sum(sizes) - sum(sizes[index] for index in missing)
+    with tqdm(desc="readouts", unit="item", total=sum(sizes), initial=done, mininterval=2) as bar:
+        for index, rows in zip(missing, read([chunks[i] for i in missing]), strict=True):
+            with replacing(files[index]) as draft:
+                rows.to_parquet(draft, compression="zstd")
+            bar.update(sizes[index])
+    return files
+
+
+def _is_whole(file: Path) -> bool:
+    """A machine that crashes can leave a file empty or cut short."""
+    try:
+        pq.read_metadata(file)
+    except (OSError, pa.ArrowInvalid):
+        return False
+    return True
+
+
+def write_run(frames: Iterable[pd.DataFrame], output: Output, engine: str) -> None:
+    local = ["torch", "transformers", "tokenizers", "peft"]
+    write_readouts(
+        output.path,
+        frames,
+        model_id=output.model_id,
+        revision=output.revision,
+        spec=output.spec,
+        spec_hash=output.spec_hash,
+        libraries=["openai"] if output.device == "hosted" else local,
+        device=output.device,
+        dtype=output.precision,
+        engine=engine,
+    )
+
+
 def write_readouts(
     path: Path,
     frames: Iterable[pd.DataFrame],
@@ -48,6 +117,7 @@ def write_readouts(
     libraries: Sequence[str],
     device: str,
     dtype: str,
+    engine: str | None = None,
 ) -> None:
     """Write one or more frames of prompt rows, holding one in memory at a time.
 
@@ -63,6 +133,7 @@ def write_readouts(
         "versions": {name: version(name) for name in libraries},
         "device": device,
         "dtype": dtype,
+        "engine": engine,
     }
     rest = iter(frames)
     first = next(rest)

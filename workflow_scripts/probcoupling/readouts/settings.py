@@ -33,7 +33,10 @@ class Sampling:
     confidence_samples: int = 2
     """Replies to each confidence request, in each option order and wording."""
     tokens: int = 24
-    """The longest reply, in tokens. A hosted model that reasons first needs thousands."""
+    """The longest reply, in tokens. A hosted model that needs more gets the endpoint's ceiling."""
+    logprobs: bool | None = None
+    """Whether a hosted model is read from log probabilities, not samples. By default it is where
+    its server gives them and it answers directly, unless the run's samples are stored already."""
 
     def __post_init__(self) -> None:
         require(2 <= self.samples <= 10_000, f"samples must be 2 to 10,000, not {self.samples}")

@@ -6,6 +6,8 @@ one prompt has tokens, and it attends to those alone.
 """
 
 from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,14 @@ from probcoupling.readouts.token_tree import Growth, Ints
 
 Memory = dict[torch.nn.Module, tuple[Tensor, Tensor]]
 """For each attention layer, the keys and values of the tree's nodes: (node, head, channel)."""
+
+
+@dataclass(frozen=True, eq=False)
+class MaskRule:
+    """Which earlier positions a layer attends to: all, a sliding window or a chunk."""
+
+    sees: Callable[[int, int, Tensor, Tensor], Tensor]
+    """Takes a batch, a head, the positions of queries and those of keys, as in transformers."""
 
 
 def upload(array: np.ndarray, device: torch.device) -> Tensor:
@@ -64,7 +74,7 @@ class TreeAttention:
         ]
 
     def _plan(
-        self, device: torch.device, dtype: torch.dtype, window: int | None, repeats: int
+        self, device: torch.device, dtype: torch.dtype, rule: MaskRule, repeats: int
     ) -> list[tuple[Tensor, Tensor, Tensor, Tensor]]:
         """For each group: its blocks, their rows, their ancestors and the mask between the two."""
         paths, depths = upload(self._paths, device), upload(self._growth.depths, device)
@@ -75,8 +85,7 @@ class TreeAttention:
             queries, key_depths = rows[:, :, None] + self._first, depths[keys][:, None]
             on_path = paths[owners[:, :, None], key_depths.clamp(max=paths.shape[1] - 1)]
             visible = (on_path == keys[:, None]) & (keys[:, None] <= queries)
-            if window is not None:
-                visible &= depths[queries] - key_depths < window
+            visible &= rule.sees(0, 0, depths[queries], key_depths)
             mask = torch.full_like(visible, -torch.inf, dtype=dtype).masked_fill_(visible, 0)
             mask = mask[:, None, :, None].expand(-1, -1, -1, repeats, -1).flatten(2, 3)
             plan.append((blocks, rows.flatten(), keys.clamp(min=0).flatten(), mask))
@@ -101,10 +110,11 @@ class TreeAttention:
         query: Tensor,
         key: Tensor,
         value: Tensor,
+        rule: MaskRule,
         *,
         scaling: float | None = None,
-        sliding_window: int | None = None,
         softcap: float | None = None,
+        s_aux: Tensor | None = None,
         **_: Any,
     ) -> Tensor:
         """(1, head, node, channel) in and (1, node, head, channel) out, as transformers has it."""
@@ -112,28 +122,40 @@ class TreeAttention:
         count, heads, width = query.shape
         key_heads = key.shape[1]
         keys, values = self._remember(layer, key, value)
-        setting = (query.device, query.dtype, sliding_window, heads // key_heads)
+        setting = (query.device, query.dtype, rule, heads // key_heads)
         if setting not in self._plans:
             self._plans[setting] = self._plan(*setting)
         # Query heads that share a key head become extra rows, so keys are not repeated per head.
-        shape = (self._block, key_heads, heads // key_heads, width)
-        output = query.new_empty(len(self._rows), *shape)
+        shape = (self._block, key_heads, heads // key_heads)
+        output = query.new_empty(len(self._rows), *shape, value.shape[-1])
+        sinks = None if s_aux is None else s_aux.view(key_heads, -1).repeat(1, self._block)
         for blocks, rows, ancestors, mask in self._plans[setting]:
-            q = query.index_select(0, rows).view(-1, *shape).transpose(1, 2).flatten(2, 3)
+            q = query.index_select(0, rows).view(-1, *shape, width).transpose(1, 2).flatten(2, 3)
             k, v = (
-                kept.index_select(0, ancestors).view(len(q), -1, key_heads, width).transpose(1, 2)
+                kept.index_select(0, ancestors).unflatten(0, (len(q), -1)).transpose(1, 2)
                 for kept in (keys, values)
             )
-            attended = _attend(q, k, v, mask, scaling or width**-0.5, softcap)
+            attended = _attend(q, k, v, mask, scaling or width**-0.5, softcap, sinks)
             output.index_copy_(0, blocks, attended.unflatten(2, (self._block, -1)).transpose(1, 2))
-        return output.view(1, -1, heads, width)[:, :count]
+        return output.view(1, -1, heads, value.shape[-1])[:, :count]
 
 
 def _attend(
-    q: Tensor, k: Tensor, v: Tensor, mask: Tensor, scale: float, softcap: float | None
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    mask: Tensor,
+    scale: float,
+    softcap: float | None,
+    sinks: Tensor | None,
 ) -> Tensor:
-    if softcap is None:
+    """No fused kernel caps the scores, as Gemma-2 does, or has gpt-oss's sinks.
+
+    A sink is one more score in each row, which takes a share of the attention and has no value.
+    """
+    if softcap is None and sinks is None:
         return scaled_dot_product_attention(q, k, v, mask, scale=scale)
-    # No fused kernel caps the scores, as Gemma-2 does.
     scores = soft_cap((q @ k.mT).float().mul_(scale), softcap).add_(mask)
-    return scores.softmax(-1).to(v.dtype) @ v
+    if sinks is not None:
+        scores = torch.cat([scores, sinks.float().expand(scores.shape[:-1])[..., None]], -1)
+    return scores.softmax(-1)[..., : k.shape[2]].to(v.dtype) @ v

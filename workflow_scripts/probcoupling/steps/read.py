@@ -1,21 +1,17 @@
 """The steps that read a model (section B.4)."""
 
-import gc
 import json
 import shutil
-import sys
-import uuid
 from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 
-from probcoupling.atomic import replacing, settle
 from probcoupling.data.passages.contexts import exposure, shown_in_context
 from probcoupling.endpoint.settings import Endpoint
-from probcoupling.readouts.prompts import select_probes
-from probcoupling.readouts.readout_file import write_readouts
-from probcoupling.readouts.sampled.asking import probes_in_parts
-from probcoupling.readouts.sampled.readouts import describe_unparsed, sample_readouts
+from probcoupling.models.lock import read_lock
+from probcoupling.readouts.protocol import select_probes
+from probcoupling.readouts.readout_file import Output
 from probcoupling.readouts.settings import Readout, Sampling
 from probcoupling.steps.task import Task
 from probcoupling.training.recipe import Full
@@ -23,63 +19,40 @@ from probcoupling.training.recipe import Full
 
 def read_untouched(task: Task, *, readout: Readout) -> None:
     """Readouts of a model that was shown nothing."""
-    from probcoupling.models.loading import load_model, load_tokenizer, read_lock
-    from probcoupling.steps.reading import read_and_write
-
-    lock = read_lock(task.inputs["lock"])
-    model = load_model(lock, task.store, task.hardware)
-    read_and_write(task, model, load_tokenizer(lock, task.store), lock, readout)
+    _read_logits(task, readout, None)
 
 
 def read_icl(
     task: Task, *, readout: Readout, passages: int, seed: int, independent_draw: bool
 ) -> None:
     """Readouts with a draw of each entity's passages in context."""
-    from probcoupling.models.loading import load_model, load_tokenizer, read_lock
-    from probcoupling.steps.reading import read_and_write
-
-    asked = select_probes(pd.read_parquet(task.inputs["probes"]), readout)["item"]
-    training_set = pd.read_parquet(
-        task.inputs["training_set"], filters=[("item", "in", set(asked))]
-    )
-    shown = shown_in_context(
-        training_set, passages=passages, seed=seed, independent_draw=independent_draw
-    )
-    lock = read_lock(task.inputs["lock"])
-    model = load_model(lock, task.store, task.hardware)
-    read_and_write(task, model, load_tokenizer(lock, task.store), lock, readout, shown)
+    _read_logits(task, readout, _in_context(task, readout, passages, seed, independent_draw))
 
 
 def read_trained(task: Task, *, readout: Readout) -> None:
     """Readouts of a model with the adapter or the full weights that training left."""
-    from probcoupling.models.loading import load_tokenizer, load_trained, read_lock
-    from probcoupling.steps.reading import read_and_write
-
-    lock, log = read_lock(task.inputs["lock"]), task.inputs["training"]
-    trained_on = json.loads(log.read_text())["entities"]
+    trained_on = json.loads(task.inputs["training"].read_text())["entities"]
     shown = exposure(pd.read_parquet(task.inputs["training_set"])).head(trained_on)
-    model = load_trained(lock, task.store, log.parent / "weights", task.hardware)
-    read_and_write(task, model, load_tokenizer(lock, task.store), lock, readout, shown)
+    _read_logits(task, readout, shown)
 
 
 def train_and_read(task: Task, *, recipe: Full, entities: int, seed: int, readout: Readout) -> None:
     """Full fine-tuning and its readouts in one job, so that the weights need not be kept."""
-    import torch
+    from probcoupling.training.fine_tune import FineTune, fine_tune_once
 
-    from probcoupling.steps.training import train_into
-
+    job = FineTune(
+        lock=read_lock(task.inputs["lock"]),
+        training_set=task.inputs["training_set"],
+        recipe=recipe,
+        entities=entities,
+        seed=seed,
+        store=task.store,
+        checkpoints=task.checkpoints,
+        hardware=task.hardware,
+    )
     # The weights wait among the checkpoints: a job stopped while reading does not train again.
     trained = task.checkpoints / "trained"
-    if not trained.exists():
-        draft = task.checkpoints / f"trained-{uuid.uuid4().hex}"
-        draft.mkdir(parents=True)
-        try:
-            train_into(draft, task, recipe, entities, seed)
-            settle(draft, trained)
-        finally:
-            shutil.rmtree(draft, ignore_errors=True)
-        gc.collect()
-        torch.cuda.empty_cache()
+    fine_tune_once(job, trained, task.threads)
     log = trained / "training.json"
     read_trained(replace(task, inputs={**task.inputs, "training": log}), readout=readout)
     # Not `training.json`, which stands for weights that another job may have kept in this folder.
@@ -96,37 +69,13 @@ def sample_local(
     independent_draw: bool,
 ) -> None:
     """Sampled readouts of a local model: on its own, or with passages in context."""
-    from probcoupling.models.loading import load_model, load_tokenizer, read_lock
-    from probcoupling.readouts.sampled.local import LocalSampler
+    from probcoupling.readouts.local_sampler import LocalSampler, write_sampled
 
-    parts = probes_in_parts(
-        task.inputs, readout, passages=passages, seed=seed, independent_draw=independent_draw
-    )
-    lock = read_lock(task.inputs["lock"])
-    model = load_model(lock, task.store, task.hardware)
-    tokenizer = load_tokenizer(lock, task.store)
-    sampler = LocalSampler(model, tokenizer, chat=lock.chat, tokens=sampling.tokens)
-
-    frames = []
-    for number, part in enumerate(parts):
-        finished = task.checkpoints / f"{number}.parquet"
-        if not finished.exists():
-            rows = sample_readouts(part, sampler, sampling, wordings=readout.wordings, seed=seed)
-            with replacing(finished) as draft:
-                rows.to_parquet(draft)
-        frames.append(pd.read_parquet(finished))
-
-    print(describe_unparsed(frames), file=sys.stderr)
-    write_readouts(
-        task.out / "readouts.parquet",
-        frames,
-        model_id=lock.model_id,
-        revision=lock.revision,
-        spec=task.spec,
-        spec_hash=task.spec_hash,
-        libraries=["torch", "transformers"],
-        device=model.device.type,
-        dtype=task.hardware.precision,
+    shown = _in_context(task, readout, passages, seed, independent_draw)
+    model, tokenizer, chat, output = _load(task)
+    sampler = LocalSampler(model, tokenizer, chat=chat, tokens=sampling.tokens)
+    write_sampled(
+        sampler, _probes(task), shown, output, readout=readout, sampling=sampling, seed=seed
     )
 
 
@@ -140,26 +89,65 @@ def sample_hosted(
     seed: int,
     independent_draw: bool,
 ) -> None:
-    """Sampled readouts of a hosted model: on its own, or with passages in context."""
-    from probcoupling.readouts.sampled.hosted import HostedSampler
+    """Readouts of a hosted model: on its own, or with passages in context."""
+    from probcoupling.readouts.hosted import HostedModel, write_hosted
 
-    parts = probes_in_parts(
-        task.inputs, readout, passages=passages, seed=seed, independent_draw=independent_draw
+    shown = _in_context(task, readout, passages, seed, independent_draw)
+    model = HostedModel(endpoint, task.store)
+    output = _output(task, endpoint.model, "", "hosted", "unknown")
+    write_hosted(model, _probes(task), shown, output, readout=readout, sampling=sampling, seed=seed)
+
+
+def _read_logits(task: Task, readout: Readout, shown: pd.DataFrame | None) -> None:
+    from probcoupling.readouts.reader import Reader, write_exact
+
+    model, tokenizer, chat, output = _load(task)
+    write_exact(Reader(model, tokenizer, chat=chat, readout=readout), _probes(task), shown, output)
+
+
+def _probes(task: Task) -> pd.DataFrame:
+    return pd.read_parquet(task.inputs["probes"])
+
+
+def _in_context(
+    task: Task, readout: Readout, passages: int, seed: int, independent_draw: bool
+) -> pd.DataFrame | None:
+    """Every scorer gets the same draws for the same seed, so that they can be compared."""
+    if "training_set" not in task.inputs:
+        return None
+    asked = set(select_probes(_probes(task), readout)["item"])
+    training_set = pd.read_parquet(task.inputs["training_set"], filters=[("item", "in", asked)])
+    return shown_in_context(
+        training_set, passages=passages, seed=seed, independent_draw=independent_draw
     )
-    sampler = HostedSampler(endpoint, task.store, sampling.tokens)
-    frames = [
-        sample_readouts(part, sampler, sampling, wordings=readout.wordings, seed=seed)
-        for part in parts
-    ]
-    print(describe_unparsed(frames), file=sys.stderr)
-    write_readouts(
-        task.out / "readouts.parquet",
-        frames,
-        model_id=endpoint.model,
-        revision=", ".join(sorted(sampler.answered_by)),
+
+
+def _load(task: Task) -> tuple[Any, Any, bool, Output]:
+    """The model, trained if the task has a training log, its tokenizer, and whether it chats."""
+    import torch
+
+    from probcoupling.models.loading import load_model, load_tokenizer, load_trained
+    from probcoupling.models.widening import precision_of
+
+    torch.set_num_threads(task.threads)
+    lock, hardware = read_lock(task.inputs["lock"]), task.hardware
+    if log := task.inputs.get("training"):
+        model = load_trained(lock, task.store, log.parent / "weights", hardware)
+    else:
+        model = load_model(lock, task.store, hardware)
+    precision = str(precision_of(model)).removeprefix("torch.")
+    output = _output(task, lock.model_id, lock.revision, hardware.device, precision)
+    return model, load_tokenizer(lock, task.store), lock.chat, output
+
+
+def _output(task: Task, model_id: str, revision: str, device: str, precision: str) -> Output:
+    return Output(
+        path=task.out / "readouts.parquet",
+        checkpoints=task.checkpoints,
         spec=task.spec,
         spec_hash=task.spec_hash,
-        libraries=["openai"],
-        device="hosted",
-        dtype="unknown",
+        model_id=model_id,
+        revision=revision,
+        device=device,
+        precision=precision,
     )

@@ -6,16 +6,23 @@ import pandas as pd
 import pytest
 import torch
 from scipy.stats import chisquare
+from transformers import AutoConfig
 
 from probcoupling import streams
 from probcoupling.errors import InputError
+from probcoupling.models.hardware import Hardware
 from probcoupling.models.tiny import FAMILIES, tiny_model, tiny_tokenizer, write_tiny_model
+from probcoupling.models.twin import tiny_twin
+from probcoupling.readouts import local_sampler, protocol, sampled
+from probcoupling.readouts.agreement import WHOLE
+from probcoupling.readouts.local_sampler import BATCHED, LocalSampler
 from probcoupling.readouts.prompts import confidence_prompt, letter_prompt
-from probcoupling.readouts.sampled import asking, local
-from probcoupling.readouts.sampled.local import LocalSampler
+from probcoupling.readouts.readout_file import read_provenance
+from probcoupling.readouts.settings import Readout
 from probcoupling.steps.read import sample_local
-from tests.data.questions.running import make_task
-from tests.readouts.sampled.jobs import SETTINGS, example_probes, summarise
+from testbed.tasks import make_task
+from tests.readouts import examples
+from tests.readouts.jobs import SETTINGS, example_probes, summarise
 
 SHORT = letter_prompt("Who?", "Al", "Bo", 0)
 PROMPTS = [SHORT, confidence_prompt(SHORT, "A", 0), letter_prompt("Why not?", "x", "y", 1, "Hm.")]
@@ -26,14 +33,31 @@ def next_token_probabilities(model, ids):
     return model(torch.tensor([ids]), use_cache=False).logits[0, -1].double().softmax(-1).numpy()
 
 
-@pytest.mark.parametrize("family", FAMILIES)
-@pytest.mark.parametrize("batch", [256, 3])
-def test_replies_are_those_of_one_plain_pass_per_token(monkeypatch, family, batch):
+def prepared(model, tokenizer, *, chat=True, tokens, shown=None):
+    sampler = LocalSampler(model, tokenizer, chat=chat, tokens=tokens)
+    sampler.prepare(protocol.probes_by_item(examples.probes(1), Readout(), shown), Readout())
+    return sampler
+
+
+@pytest.mark.parametrize(
+    ("family", "batch", "engine"),
+    [
+        *((family, batch, BATCHED) for family in FAMILIES for batch in (256, 3)),
+        ("qwen3_5_text", 256, BATCHED),
+        ("bart", 256, WHOLE),  # its positions count the padding
+    ],
+    ids=lambda value: getattr(value, "name", value),
+)
+def test_replies_are_those_of_one_plain_pass_per_token(monkeypatch, family, batch, engine):
     """Padding, the shared cache, and replies that end early must change nothing."""
-    monkeypatch.setattr(local, "BATCH_REPLIES", batch)
-    model, tokenizer = tiny_model(family), tiny_tokenizer(family)
+    monkeypatch.setattr(local_sampler, "BATCH_REPLIES", batch)
+    if family in FAMILIES:
+        model, tokenizer = examples.tiny(family)
+    else:
+        model, tokenizer = tiny_twin(AutoConfig.for_model(family)), tiny_tokenizer("qwen2")
     ends = model.generation_config.eos_token_id = list(range(2, 512, 7))
-    sampler = LocalSampler(model, tokenizer, chat=True, tokens=5)
+    sampler = prepared(model, tokenizer, tokens=5)
+    assert sampler.engine is engine
     replies = sampler.sample(PROMPTS, 4, "test")
 
     for text, samples in zip(sampler.show(PROMPTS), replies, strict=True):
@@ -54,7 +78,7 @@ def test_the_checkpoints_decoding_defaults_are_ignored():
     model.generation_config.update(
         do_sample=True, top_k=5, top_p=0.5, temperature=0.3, repetition_penalty=2.0
     )
-    sampler = LocalSampler(model, tokenizer, chat=False, tokens=1)
+    sampler = prepared(model, tokenizer, chat=False, tokens=1)
     ids = tokenizer(sampler.show([SHORT])[0], add_special_tokens=False).input_ids
     texts = [tokenizer.decode([token], skip_special_tokens=True) for token in range(512)]
     expected = 4000 * pd.Series(next_token_probabilities(model, ids)).groupby(texts).sum()
@@ -65,10 +89,16 @@ def test_the_checkpoints_decoding_defaults_are_ignored():
 
 
 def test_a_prompt_is_never_truncated():
-    model = tiny_model("qwen2", max_position_embeddings=24)
-    sampler = LocalSampler(model, tiny_tokenizer("qwen2"), chat=True, tokens=4)
-    with pytest.raises(InputError, match="exceed the model's context of 24"):
-        sampler.sample(PROMPTS, 2, "test")
+    model, tokenizer = examples.tiny("qwen2", max_position_embeddings=300)
+    prepared(model, tokenizer, tokens=4)
+    with pytest.raises(InputError, match=r"sampling.tokens allows 250 more.* holds 300"):
+        prepared(model, tokenizer, tokens=250)
+
+
+def test_text_that_spells_a_control_token_is_refused():
+    shown = examples.contexts(1).assign(context="not <|eos|> fine")
+    with pytest.raises(InputError, match=r"person-0 holds '<\|eos\|>'"):
+        prepared(*examples.tiny("qwen2"), tokens=4, shown=shown)
 
 
 def test_a_killed_job_resumes_and_a_babbling_model_gets_no_number(tmp_path, monkeypatch):
@@ -77,26 +107,31 @@ def test_a_killed_job_resumes_and_a_babbling_model_gets_no_number(tmp_path, monk
     (tmp_path / "lock.json").write_text(json.dumps(lock))
     inputs = {"lock": tmp_path / "lock.json", "probes": example_probes(tmp_path, 4)}
     settings = SETTINGS | {"sampling": replace(SETTINGS["sampling"], tokens=4)}
-    monkeypatch.setattr(asking, "ITEMS_AT_ONCE", 2)
+    monkeypatch.setattr(sampled, "ITEMS_AT_ONCE", 2)
     whole = make_task(tmp_path / "whole" / "out", inputs)
     sample_local(whole, **settings)
 
-    parts, sample_readouts = [], sample_local.sample_readouts
+    chunks, ask = [], protocol.ask
 
-    def dies_once(part, *arguments, **options):
-        parts.append(part.item.iloc[0])
-        if len(parts) == 2:
+    def dies_in_the_second_chunk(chunk, *arguments):
+        chunks.append(chunk[0].item)
+        if len(chunks) == 2:
             raise KeyboardInterrupt
-        return sample_readouts(part, *arguments, **options)
+        return ask(chunk, *arguments)
 
-    monkeypatch.setattr(sample_local, "sample_readouts", dies_once)
+    monkeypatch.setattr(protocol, "ask", dies_in_the_second_chunk)
     resumed = make_task(tmp_path / "resumed" / "out", inputs)
     with pytest.raises(KeyboardInterrupt):
         sample_local(resumed, **settings)
     sample_local(resumed, **settings)
-    assert len(parts) == 3
+    assert len(chunks) == 3
     file = whole.out / "readouts.parquet"
     assert (resumed.out / "readouts.parquet").read_bytes() == file.read_bytes()
+
+    sample_local(replace(resumed, hardware=Hardware("cpu", "bfloat16")), **settings)
+    assert len(chunks) == 5, "chunks of another precision were reused"
+    provenance = read_provenance(resumed.out / "readouts.parquet")
+    assert (provenance["dtype"], provenance["engine"]) == ("bfloat16", "sampled, cached batches")
 
     _, alignment = summarise(tmp_path, file)
     assert alignment.low_mass

@@ -1,4 +1,4 @@
-"""The fast scorer against one plain forward pass per prompt."""
+"""The tree against one plain forward pass per prompt."""
 
 from dataclasses import replace
 
@@ -8,17 +8,17 @@ import torch
 from accelerate import dispatch_model
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from peft import LoraConfig, PromptTuningConfig, get_peft_model
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from probcoupling.errors import InputError
 from probcoupling.models.tiny import FAMILIES, tiny_model
+from probcoupling.readouts.logits import Lookup
+from probcoupling.readouts.plain import CachedPasses, plain_mode
 from probcoupling.readouts.reader import read_probes
-from probcoupling.readouts.scorer import CPU_LIMITS, Request, Scorer
 from probcoupling.readouts.settings import Readout
 from probcoupling.readouts.token_tree import TokenTree
-from probcoupling.readouts.tree_attention import TreeAttention
-from probcoupling.readouts.tree_model import ARCHITECTURES, tree_mode
+from probcoupling.readouts.tree import CPU_LIMITS, TreePasses, tree_mode
+from probcoupling.readouts.tree_attention import MaskRule, TreeAttention
 from testbed.plain_readouts import (
     assert_matches_plain_passes,
     masses,
@@ -28,14 +28,6 @@ from testbed.plain_readouts import (
 from tests.readouts import examples
 
 SMALL = replace(CPU_LIMITS, pass_tokens=8, block=4, logit_rows=3)
-WINDOWED = {"sliding_window": 8, "layer_types": ["sliding_attention", "full_attention"]}
-SPECIFICS = {
-    "gemma3_text": WINDOWED | {"final_logit_softcapping": 3.0},
-    "mistral": {"sliding_window": 8},
-    "olmo3": WINDOWED,
-    "qwen3_moe": {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 16},
-    "smollm3": {"no_rope_layer_interval": 2},
-}
 # Three token values make shared prefixes, prefixes of other sequences and repeats common.
 SEQUENCES = st.lists(st.lists(st.integers(3, 5), min_size=1, max_size=22), min_size=1, max_size=6)
 
@@ -46,15 +38,8 @@ def test_the_papers_families_match_plain_passes(family, chat):
     model, tokenizer = examples.tiny(family)
     probes = examples.probes()
     rows = read_probes(model, tokenizer, probes, chat=chat, shown=examples.contexts())
+    assert rows.attrs["engine"] == "tree"
     assert set(rows.kind) == {"letter", "letter-redrawn", "confidence", "completion"}
-    assert_matches_plain_passes(model, tokenizer, rows, probes)
-
-
-@pytest.mark.parametrize("family", sorted(set(ARCHITECTURES) - set(FAMILIES)))
-def test_every_other_supported_architecture_matches_plain_passes(family):
-    model, tokenizer = examples.tiny(family, **SPECIFICS.get(family, {}))
-    probes = examples.probes()
-    rows = read_probes(model, tokenizer, probes, chat=True, readout=Readout(wordings=1))
     assert_matches_plain_passes(model, tokenizer, rows, probes)
 
 
@@ -67,6 +52,7 @@ def test_smollm2_matches_plain_passes():
         model, tokenizer, probes, chat=True, readout=readout, shown=examples.contexts()
     )
     assert_matches_plain_passes(model, tokenizer, rows, probes)
+    assert rows.attrs["engine"] == "tree"
     confidences = rows[rows.kind == "confidence"]
     assert (confidences.p_zero + confidences.p_one > 0.5).all()
     assert (confidences.digits.map(sum) > 0.9).all()
@@ -92,6 +78,7 @@ def test_trained_norm_weights_are_used():
             weight.data = torch.linspace(0.5, 1.5, len(weight))
     probes = examples.probes(1)
     rows = read_probes(model, tokenizer, probes, chat=True, readout=Readout(wordings=1))
+    assert rows.attrs["engine"] == "tree"
     assert_matches_plain_passes(model, tokenizer, rows, probes)
 
 
@@ -100,21 +87,22 @@ def gemma():
     return tiny_model("gemma2", sliding_window=5)
 
 
+@pytest.mark.parametrize("cached", [False, True], ids=["tree", "cached"])
 @settings(max_examples=25)
 @given(calls=st.lists(SEQUENCES, min_size=1, max_size=3), data=st.data())
-def test_any_tree_read_anywhere_in_several_calls_and_passes(gemma, calls, data):
+def test_any_tree_read_anywhere_in_several_calls_and_passes(gemma, cached, calls, data):
     watched = np.arange(0, 512, 37)
-    scorer = Scorer(gemma, watched, SMALL)
+    passes = CachedPasses(gemma, 2) if cached else TreePasses(gemma, SMALL)
     for sequences in calls:
         places = [st.sets(st.integers(0, len(s) - 1), min_size=1, max_size=3) for s in sequences]
         positions = [sorted(data.draw(place)) for place in places]
-        with tree_mode(gemma):
-            scores = scorer.score(list(map(Request, map(np.array, sequences), positions)))
+        with (plain_mode if cached else tree_mode)(gemma):
+            scores = passes.predict(list(map(Lookup, map(np.array, sequences), positions)), watched)
         for tokens, read, ours in zip(sequences, positions, scores, strict=True):
             plain = next_token_probabilities(gemma, tokens)
-            following = [plain[i, tokens[i + 1]] if tokens[i + 1 :] else np.nan for i in read]
-            np.testing.assert_allclose(ours.watched, plain[read][:, watched], rtol=1e-4)
-            np.testing.assert_allclose(np.exp(ours.following), following, rtol=1e-4)
+            following = [plain[i, tokens[i + 1]] for i in read if tokens[i + 1 :]]
+            np.testing.assert_allclose(np.exp(ours[:, :-1]), plain[read][:, watched], rtol=1e-4)
+            np.testing.assert_allclose(np.exp(ours[: len(following), -1]), following, rtol=1e-4)
 
 
 @given(SEQUENCES)
@@ -149,7 +137,8 @@ def test_attention_grows_with_the_number_of_prompts_not_with_its_square(monkeypa
         growth = TokenTree().add(sequences, [0] * prompts)
         states = torch.zeros(1, 1, len(growth.tokens), 2)
         pairs.clear()
-        TreeAttention(growth, slice(0, len(growth.tokens)), 16, {})(None, states, states, states)
+        attention = TreeAttention(growth, slice(0, len(growth.tokens)), 16, {})
+        attention(None, states, states, states, MaskRule(lambda _b, _h, q, k: k <= q))
         return sum(pairs)
 
     monkeypatch.setattr("probcoupling.readouts.tree_attention._attend", counting)
@@ -172,25 +161,6 @@ def test_probabilities_that_are_not_finite_fail():
         read_probes(model, tokenizer, examples.probes(1), chat=True)
 
 
-def test_an_untested_architecture_is_refused():
-    model, tokenizer = examples.tiny("opt", ffn_dim=16)
-    with pytest.raises(InputError, match="type 'opt'"):
-        read_probes(model, tokenizer, examples.probes(1), chat=True)
-
-
-@pytest.mark.parametrize(
-    ("adapter", "message"),
-    [
-        (LoraConfig(target_modules=["lm_head"]), "plain output head"),
-        (PromptTuningConfig(task_type="CAUSAL_LM", num_virtual_tokens=2), "learn a prompt"),
-    ],
-)
-def test_an_adapter_that_would_be_ignored_is_refused(adapter, message):
-    model, tokenizer = examples.tiny("qwen3")
-    with pytest.raises(InputError, match=message):
-        read_probes(get_peft_model(model, adapter), tokenizer, examples.probes(1), chat=True)
-
-
 def test_a_model_with_the_hooks_that_spread_it_over_devices_matches_plain_passes():
     model, tokenizer = examples.tiny("qwen3")
     parts = ["embed_tokens", "layers.0", "layers.1", "norm", "rotary_emb"]
@@ -198,6 +168,7 @@ def test_a_model_with_the_hooks_that_spread_it_over_devices_matches_plain_passes
     dispatch_model(model, device_map, force_hooks=True)
     probes = examples.probes(1)
     rows = read_probes(model, tokenizer, probes, chat=True, readout=Readout(wordings=1))
+    assert rows.attrs["engine"] == "tree"
     assert_matches_plain_passes(model, tokenizer, rows, probes)
 
 

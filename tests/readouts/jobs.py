@@ -6,7 +6,7 @@ from probcoupling.readouts.settings import Readout, Sampling
 from probcoupling.shipped import resource
 from probcoupling.steps.data import user_questions
 from probcoupling.steps.results import summary
-from tests.data.questions.running import make_task, run_step
+from testbed.tasks import make_task
 
 SETTINGS = {
     "readout": Readout(wordings=1),
@@ -20,7 +20,7 @@ ON_QUESTIONS = Run("example", "model", "none", "none", 0, generator="questions")
 
 def example_probes(folder, questions):
     inputs = {"file": resource("questions/example.csv")}
-    run_step(user_questions, folder / "questions", inputs, questions=questions)
+    user_questions(make_task(folder / "questions", inputs), questions=questions, seed=0)
     return folder / "questions" / "probes.parquet"
 
 

@@ -10,10 +10,11 @@ from transformers import PreTrainedTokenizerFast
 
 from probcoupling.errors import InputError
 from probcoupling.models.tiny import tiny_model
-from probcoupling.readouts.answer_tokens import AnswerTokens
+from probcoupling.readouts import protocol
+from probcoupling.readouts.logits import AnswerTokens
 from probcoupling.readouts.reader import Reader, read_probes
-from probcoupling.readouts.scorer import CPU_LIMITS
 from probcoupling.readouts.settings import Readout
+from probcoupling.readouts.tree import CPU_LIMITS
 from testbed.plain_readouts import assert_matches_plain_passes, masses
 from tests.readouts import examples
 
@@ -88,6 +89,22 @@ def test_an_unrelated_attribute_is_followed_up_on_the_likelier_letter_of_each_or
             assert row.answer == ("A" if share[row.item, row.order] >= 0.5 else "B")
             inserted.add(row.answer)
     assert inserted == {"A", "B"}
+
+
+@pytest.mark.parametrize(
+    ("masses_by_wording", "expected"),
+    [
+        ([(0.02, 0.0), (0.3, 0.7)], "A"),  # each wording counts the same, whatever its mass
+        ([(0.0, 0.0), (0.1, 0.2)], "B"),
+        ([(0.25, 0.75), (0.75, 0.25)], "A"),
+        ([(0.0, 0.0)], "A"),
+    ],
+)
+def test_the_likelier_letter(masses_by_wording, expected):
+    key = {"item": "x", "attribute": "hand", "order": 1}
+    rows = [key | {"kind": "letter", "p_a": a, "p_b": b} for a, b in masses_by_wording]
+    rows.append(key | {"kind": "letter-redrawn", "p_a": 0.0, "p_b": 1.0})
+    assert protocol.likelier_letters(rows)["x", "hand", 1] == expected
 
 
 def test_chunks_are_cut_between_items_and_change_nothing():

@@ -12,9 +12,9 @@ from probcoupling.errors import InputError
 from probcoupling.readouts.settings import Readout, Sampling
 from probcoupling.steps.read import read_untouched, sample_hosted, sample_local
 from probcoupling.steps.train import fetch
-from tests.data.questions.running import make_task
+from testbed.tasks import make_task
 from tests.endpoint import real_server
-from tests.readouts.sampled.jobs import SETTINGS, example_probes, summarise
+from tests.readouts.jobs import SETTINGS, example_probes, summarise
 
 pytestmark = pytest.mark.slow
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"

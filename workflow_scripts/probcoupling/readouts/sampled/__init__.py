@@ -1,1 +1,0 @@
-"""Readouts from sampled replies."""
