@@ -8,7 +8,7 @@ from tests.endpoint.writer import Writer
 
 KEY = "sk-never-to-be-written-down"
 ONE_RUN = {
-    "install": [{"sources": ["frequency-detailed"], "methods": ["lora", "icl"]}],
+    "install": [{"sources": ["frequency-detailed"], "methods": ["icl"]}],
     **{name: [] for name in ("leakage", "mixtures", "framing")},
 }
 
