@@ -10,4 +10,4 @@ rule all:
     input:
         OUT.report,
         OUT.table("items", "parquet"),
-        [OUT.figure(name, "pdf") for name in FIGURES],
+        [OUT.figure(name, "pdf") for name in JOBS.figures],

@@ -1,4 +1,8 @@
-# The study's plan, and what all rules share. Settings reach a job only through its spec file.
+# The study's plan, and what all rules share.
+#
+# Each rule names the files that it reads. `JOBS.needed(FILES, by=OUTPUT)` stands for those of
+# FILES that the job needs in this study: none, one or many. One more input, the spec, says which
+# function in probcoupling/steps/ to call and with which settings. They reach a job no other way.
 
 import sys
 from pathlib import Path
@@ -12,9 +16,10 @@ CODE = Path(workflow.current_basedir.get_path_or_uri(secret_free=True)).parent /
 if CODE.is_dir():
     sys.path.insert(0, str(CODE))
 
-from probcoupling.workflow.data_jobs import ENTITY_FILES, PASSAGE_FILES, QUESTION_FILES
-from probcoupling.workflow.result_jobs import FIGURES, RUN_FIGURES, SUMMARY_TABLES
+from probcoupling.experiments.registry import FIGURES
 from probcoupling.settings.base import SLUG
+from probcoupling.workflow.data_jobs import ENTITY_FILES, PASSAGE_FILES, QUESTION_FILES
+from probcoupling.workflow.result_jobs import SUMMARY_TABLES
 from probcoupling.workflow.wiring import any_of, wire
 
 JOBS = wire(workflow, config)

@@ -1,6 +1,7 @@
 # Datasets. These rules run on the head node, which has the network that some of them need.
 
 ITEMS = OUT.data("{dataset}", "items.parquet")
+PROBES = OUT.data("{dataset}", "probes.parquet")
 BIOGRAPHIES = OUT.data("{dataset}", "biographies.parquet")
 PASSAGES = OUT.passages("{dataset}", "{source}")
 TRAINING_SET = OUT.training_set("{dataset}", "{source}")
@@ -12,7 +13,7 @@ ruleorder: questions > entities
 rule entities:
     """Fictional people, their targets and the questions about them (B.3.1)."""
     input:
-        unpack(JOBS.inputs(ITEMS)),
+        spec=JOBS.spec(ITEMS),
     output:
         [OUT.data("{dataset}", file) for file in ENTITY_FILES],
     log:
@@ -29,13 +30,13 @@ rule entities:
 rule questions:
     """A question set, or the user's own, as two-option items (B.2)."""
     input:
-        unpack(JOBS.inputs(ITEMS)),
+        spec=JOBS.spec(ITEMS),
     output:
         [OUT.data("{dataset}", file) for file in QUESTION_FILES],
     log:
         OUT.log("data/{dataset}/questions"),
     wildcard_constraints:
-        dataset=JOBS.question_sets,
+        dataset=any_of(JOBS.question_sets),
     localrule: True
     conda:
         ENVIRONMENT
@@ -46,7 +47,8 @@ rule questions:
 rule biographies:
     """Two paired biographies and a null one per entity (B.3.2)."""
     input:
-        unpack(JOBS.inputs(BIOGRAPHIES)),
+        entities=ITEMS,
+        spec=JOBS.spec(BIOGRAPHIES),
     output:
         BIOGRAPHIES,
     log:
@@ -63,7 +65,9 @@ rule biographies:
 rule passages:
     """Passages of one kind, written, filtered and topped up (B.3.3)."""
     input:
-        unpack(JOBS.inputs(PASSAGES)),
+        entities=JOBS.needed(ITEMS, by=PASSAGES),  # unless the corpus is frozen
+        biographies=JOBS.needed(BIOGRAPHIES, by=PASSAGES),  # for detailed passages
+        spec=JOBS.spec(PASSAGES),
     output:
         [OUT.passages("{dataset}", "{source}", file) for file in PASSAGE_FILES],
     log:
@@ -80,7 +84,9 @@ rule passages:
 rule training_set:
     """One source, with exact frequencies, split into training and validation."""
     input:
-        unpack(JOBS.inputs(TRAINING_SET)),
+        entities=ITEMS,
+        passages=JOBS.needed(PASSAGES, by=TRAINING_SET),  # a mixture takes two kinds
+        spec=JOBS.spec(TRAINING_SET),
     output:
         TRAINING_SET,
     log:

@@ -1,11 +1,11 @@
 # Everything that runs a model.
 
 RUN = "{dataset}/{model}/{source}/{method}/{seed}"
-CELL = "{size}/{events}/{condition}"
+SCRATCH_KEY = "{size}/{events}/{condition}"
 LOCK = OUT.lock("{model}")
 TRAINING = OUT.run(RUN, "training.json")
 READOUTS = OUT.run(RUN)
-SCRATCH = OUT.cell(CELL)
+SCRATCH_READOUTS = OUT.cell(SCRATCH_KEY)
 
 
 ruleorder: hosted_readout > readout
@@ -14,7 +14,7 @@ ruleorder: hosted_readout > readout
 rule fetch:
     """Download a model and pin its revision, one at a time, so that all other jobs run offline."""
     input:
-        unpack(JOBS.inputs(LOCK)),
+        spec=JOBS.spec(LOCK),
     output:
         LOCK,
     log:
@@ -29,9 +29,11 @@ rule fetch:
 
 
 rule train:
-    """LoRA, or full fine-tuning whose weights are kept (B.5)."""
+    """LoRA, or full fine-tuning whose weights are kept (B.5). They go beside training.json."""
     input:
-        unpack(JOBS.inputs(TRAINING)),
+        lock=LOCK,
+        training_set=TRAINING_SET,
+        spec=JOBS.spec(TRAINING),
     output:
         TRAINING,
     log:
@@ -48,7 +50,11 @@ rule train:
 rule readout:
     """One run's readouts (B.4). Full fine-tuning happens here too, unless its weights are kept."""
     input:
-        unpack(JOBS.inputs(READOUTS)),
+        lock=LOCK,
+        probes=PROBES,
+        training_set=JOBS.needed(TRAINING_SET, by=READOUTS),  # unless the model is untouched
+        adapter=JOBS.needed(TRAINING, by=READOUTS),  # or the full weights, if they are kept
+        spec=JOBS.spec(READOUTS),
     output:
         READOUTS,
     log:
@@ -65,13 +71,15 @@ rule readout:
 rule hosted_readout:
     """Sampled readouts of a model behind an OpenAI-compatible server."""
     input:
-        unpack(JOBS.inputs(READOUTS)),
+        probes=PROBES,
+        training_set=JOBS.needed(TRAINING_SET, by=READOUTS),  # unless the model is untouched
+        spec=JOBS.spec(READOUTS),
     output:
         READOUTS,
     log:
         OUT.log(f"runs/{RUN}/readout"),
     wildcard_constraints:
-        model=JOBS.hosted_models,
+        model=any_of(JOBS.hosted_models),
     localrule: True
     conda:
         ENVIRONMENT
@@ -82,17 +90,17 @@ rule hosted_readout:
 
 
 rule scratch:
-    """All seeds and rates of one from-scratch cell (section 5)."""
+    """All seeds and rates of one size, number of events and condition, from scratch (section 5)."""
     input:
-        unpack(JOBS.inputs(SCRATCH)),
+        spec=JOBS.spec(SCRATCH_READOUTS),
     output:
-        SCRATCH,
+        SCRATCH_READOUTS,
     log:
-        OUT.log(f"synthetic/{CELL}"),
+        OUT.log(f"synthetic/{SCRATCH_KEY}"),
     conda:
         ENVIRONMENT
-    threads: JOBS.threads(SCRATCH)
+    threads: JOBS.threads(SCRATCH_READOUTS)
     resources:
-        **JOBS.resources(SCRATCH),
+        **JOBS.resources(SCRATCH_READOUTS),
     shell:
         STEP

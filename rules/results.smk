@@ -2,18 +2,22 @@
 
 TABLE = OUT.table("{name}")
 SUMMARY = OUT.table("items", "parquet")
+FIGURE = OUT.figure("{name}")
+REPORT = OUT.report
 
 
 rule table:
     """The numbers behind one figure, from just its runs."""
     input:
-        unpack(JOBS.inputs(TABLE)),
+        readouts=JOBS.needed(READOUTS, by=TABLE),
+        scratch_readouts=JOBS.needed(SCRATCH_READOUTS, by=TABLE),
+        spec=JOBS.spec(TABLE),
     output:
         TABLE,
     log:
         OUT.log("tables/{name}"),
     wildcard_constraints:
-        name=any_of([*RUN_FIGURES, "fig7", "table2"]),
+        name=any_of(JOBS.tables),
     localrule: True
     conda:
         ENVIRONMENT
@@ -24,7 +28,8 @@ rule table:
 rule summary:
     """The tables over all runs."""
     input:
-        unpack(JOBS.inputs(SUMMARY)),
+        readouts=JOBS.needed(READOUTS, by=SUMMARY),
+        spec=JOBS.spec(SUMMARY),
     output:
         SUMMARY,
         [OUT.table(name) for name in SUMMARY_TABLES],
@@ -42,9 +47,14 @@ rule summary:
 rule html_report:
     """One self-contained page."""
     input:
-        unpack(JOBS.inputs(OUT.report)),
+        figures=JOBS.needed(FIGURE, by=REPORT),
+        tables=JOBS.needed(TABLE, by=REPORT),
+        readouts=JOBS.needed(READOUTS, by=REPORT),
+        passages=JOBS.needed(OUT.passages("{dataset}", "{source}", "{file}"), by=REPORT),
+        dataset_notes=JOBS.needed(OUT.data("{dataset}", "{name}.json"), by=REPORT),
+        spec=JOBS.spec(REPORT),
     output:
-        OUT.report,
+        REPORT,
     log:
         OUT.log("report"),
     localrule: True
@@ -59,15 +69,18 @@ rule table2:
         OUT.table("table2"),
 
 
-for figure in FIGURES:
+# A rule, and so a target, for each figure: the paper's and the study's own.
+for figure in JOBS.figures:
+    caption = f"../resources/report/captions/{figure}.rst" if figure in FIGURES else None
 
     rule:
         name:
             figure
         input:
-            unpack(JOBS.inputs(OUT.figure(figure))),
+            table=JOBS.needed(OUT.table("{name}", "{suffix}"), by=OUT.figure(figure)),
+            spec=JOBS.spec(OUT.figure(figure)),
         output:
-            report(OUT.figure(figure), caption=f"../resources/report/captions/{figure}.rst"),
+            report(OUT.figure(figure), caption=caption),
             OUT.figure(figure, "pdf"),
         log:
             OUT.log(f"figures/{figure}"),

@@ -12,7 +12,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 PROGRAMS = ("munged", "mungekey", "slurmctld", "slurmd", "sbatch", "srun")
-CLUSTER = {"gpu_partition": "accelerated", "cpu_partition": "plain", "gpu_type": "toy"}
+CLUSTER = {"gpu_partition": "accelerated", "cpu_partition": "plain", "gpu_type": "toy-80gb"}
+SCRATCH = "results/smoke/synthetic/S/32/paired/readouts.parquet"
+"""A job of `smoke` that goes to Slurm and needs no other."""
 
 
 def unavailable():
@@ -57,7 +59,7 @@ def _configure(home):
     host = socket.gethostname().partition(".")[0]
     for name in ("gpu0", "gpu1"):
         os.mknod(home / name, stat.S_IFCHR | 0o600, Path(os.devnull).stat().st_rdev)
-    (home / "gres.conf").write_text(f"Name=gpu Type=toy File={home}/gpu[0-1]\n")
+    (home / "gres.conf").write_text(f"Name=gpu Type=toy-80gb File={home}/gpu[0-1]\n")
     options = {
         "ClusterName": "tests",
         "SlurmctldHost": f"{host}(127.0.0.1)",
@@ -77,22 +79,19 @@ def _configure(home):
         "MailProg": shutil.which("true"),
         "KillWait": 5,
         "MinJobAge": 3600,
+        "PreemptType": "preempt/partition_prio",
+        "PreemptMode": "CANCEL",
         "GresTypes": "gpu",
-        "NodeName": f"{host} NodeAddr=127.0.0.1 CPUs=12 RealMemory=128000 Gres=gpu:toy:2",
+        "NodeName": f"{host} NodeAddr=127.0.0.1 CPUs=12 RealMemory=128000 Gres=gpu:toy-80gb:2",
     }
     lines = [f"{key}={value}" for key, value in options.items()]
     lines += [
-        f"PartitionName=plain Nodes={host} Default=YES",
+        f"PartitionName=plain Nodes={host} Default=YES MaxTime=2:00:00",
+        f"PartitionName=urgent Nodes={host} PriorityTier=2",
         f"PartitionName=accelerated Nodes={host}",
     ]
     (home / "slurm.conf").write_text("\n".join([*lines, ""]))
-
-    # Snakemake clears SLURM_* variables before it calls srun inside a job.
-    (home / "bin").mkdir()
-    srun = home / "bin/srun"
-    srun.write_text(f'#!/bin/sh\nSLURM_CONF={home}/slurm.conf exec {shutil.which("srun")} "$@"\n')
-    srun.chmod(0o755)
-    return {"SLURM_CONF": str(home / "slurm.conf"), "PATH": f"{home}/bin:{os.environ['PATH']}"}
+    return {"SLURM_CONF": str(home / "slurm.conf")}
 
 
 @contextmanager

@@ -8,7 +8,10 @@ import pyarrow.parquet as pq
 import pytest
 
 from probcoupling.errors import InputError
+from probcoupling.settings.loading import load_settings
+from probcoupling.workflow.commands import check
 from probcoupling.workflow.commands.check import check_disk, is_download
+from probcoupling.workflow.study import Study
 from tests.workflow.checkout import LORA, model_work
 
 READ = f"results/smoke/{LORA}/readouts.parquet"
@@ -83,6 +86,16 @@ def test_check_finds_a_model_folder_under_home(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     (tmp_path / "model").mkdir()
     assert not is_download("~/model", "main")
+
+
+def test_check_finds_a_fault_in_a_model_on_disk(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "model").mkdir()
+    registry = {"broken": {"id": "model", "size": 1, "chat": True}}
+    (tmp_path / "config.yaml").write_text(json.dumps({"study": "smoke", "registry": registry}))
+    with pytest.raises(InputError, match="1 checks failed"):
+        check.run(Study(load_settings({"models": ["broken"]})))
+    assert "FAILED  model model: model has no config.json" in capsys.readouterr().out
 
 
 def test_check_adds_up_folders_on_one_disk(tmp_path):

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from collections import Counter
@@ -5,14 +6,12 @@ from types import SimpleNamespace
 
 import pandas as pd
 import pytest
-from probcoupling.readouts.sampled.readouts import sample_readouts
-from probcoupling.readouts.sampled.samples import Sample
 
-from probcoupling.readouts.prompts import select_probes
-from probcoupling.settings.cluster import Cluster
+from probcoupling.readouts.local_sampler import LocalSample
+from probcoupling.readouts.protocol import probes_by_item
+from probcoupling.readouts.sampled import SampledScorer
 from probcoupling.settings.loading import load_settings
-from probcoupling.workflow.cost import Cost
-from probcoupling.workflow.machines import Machine, cluster_request, local_request
+from probcoupling.workflow.commands import plan
 from probcoupling.workflow.result_jobs import scale_note
 from probcoupling.workflow.study import Study
 from tests.workflow.checkout import ROOT
@@ -43,10 +42,37 @@ def test_the_papers_grid(paper):
     assert steps["figure"] == 12 + 1
 
 
-def test_a_dry_run_of_paper_lists_those_jobs_offline(paper, fresh):
+def assert_rules_name_the_inputs_of_their_jobs(checkout, planned, *arguments):
+    """A dry run lists each job of the study, with its spec and exactly the files that it reads."""
+    listed = {}
+    for block in re.split(r"\n(?:local)?rule ", checkout.snakemake("--dry-run", "all", *arguments)):
+        fields = dict(re.findall(r"^ +(input|output): (.*)", block, re.MULTILINE))
+        if "output" in fields:
+            *inputs, spec = fields["input"].split(", ")
+            output = fields["output"].split(", ")[0]
+            assert spec.startswith(planned.layout.specs(output))
+            listed[output] = set(inputs)
+    assert listed == {output: set(job.inputs.values()) for output, job in planned.jobs.items()}
+
+
+def test_the_rules_give_the_jobs_of_paper_offline(paper, fresh):
     fresh.env["OPENAI_API_KEY"] = ""
-    listed = {f"results/paper/{name}" for name in fresh.pending("all", "--config", "study=paper")}
-    assert listed == set(paper.jobs)
+    assert_rules_name_the_inputs_of_their_jobs(fresh, paper, "--config", "study=paper")
+
+
+def test_the_rules_give_the_jobs_that_paper_lacks(smoke, fresh, monkeypatch):
+    models = {
+        "hosted": {"endpoint": {"model": "any"}},
+        "sampled": {"id": "random/qwen3", "size": 0.001, "chat": True, "sampled": True},
+    }
+    fresh.configure(
+        {"registry": models},
+        models=["tiny-random", *models],
+        keep_full_weights=True,
+        frozen_corpus=str(smoke.results / "data"),
+    )
+    monkeypatch.chdir(fresh.path)
+    assert_rules_name_the_inputs_of_their_jobs(fresh, Study(load_settings({})))
 
 
 def test_planning_imports_no_heavy_library():
@@ -84,32 +110,26 @@ def test_reduced_studies_say_so(paper):
     assert "not the paper's scale" in scale_note(study("workstation").settings)
 
 
-@pytest.mark.parametrize(
-    ("run", "memory", "gpus"),
-    [
-        ("qwen3-0.6b/frequency-detailed/fft/0/readouts.parquet", 80, 1),
-        ("gemma-2-9b/frequency-detailed/fft/0/readouts.parquet", 80, 3),
-        ("qwen3-32b/frequency-detailed/lora/0/training.json", 40, 3),
-        ("qwen3-8b/frequency-detailed/icl/0/readouts.parquet", 40, 1),
-    ],
-)
-def test_gpus_follow_from_size_and_method(paper, run, memory, gpus):
-    cost = paper.jobs[f"results/paper/runs/country/{run}"].cost
-    request = cluster_request(cost, Cluster(gpu_memory_gb=memory, gpu_type="a100"), attempt=1)
-    assert request.gres == f"gpu:a100:{gpus}"
-
-
-def test_retries_get_more_and_cpu_jobs_no_gpu():
-    cluster = Cluster(cpu_partition="small", gpu_partition="big")
-    first, second = (cluster_request(Cost(seconds=600), cluster, n) for n in (1, 2))
-    assert (first.gres, first.partition) == (None, "small")
-    assert second.minutes > first.minutes and second.mem_mb > first.mem_mb
-
-
-def test_a_local_job_never_asks_for_more_than_there_is():
-    cost = Cost(gpu_memory_gb=200, memory_gb=300, cpu_memory_gb=300)
-    request = local_request(cost, Machine(cores=4, memory_gb=16, gpus={"a": 24, "b": 24}))
-    assert (request.gpus, request.mem_mb, request.threads) == (2, 16 * 1024, 2)
+def test_plan_by_model_and_for_the_main_text(paper, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    plan.run(paper)
+    whole, models, main_text = (
+        pd.read_csv(f"results/paper/{name}.csv", index_col=0)
+        for name in ("plan", "plan-models", "plan-main-text")
+    )
+    amounts = ("jobs", "gpu_hours", "disk_gb", "requests")
+    assert list(whole) == [f"{amount}_{side}" for amount in amounts for side in ("done", "todo")]
+    assert whole.index.name == "experiment"
+    assert whole.loc["total", "gpu_hours_todo"] == pytest.approx(1046, abs=1)
+    assert set(models.index) == {*paper.settings.models, "from scratch", "no model", "total"}
+    assert list(models.drop("total").sum()) == pytest.approx(list(whole.loc["total"]), abs=0.2)
+    assert "framing" not in main_text.index
+    assert main_text.loc["scratch", "jobs_todo"] == 2  # Table 2 has a paired job and a control
+    chosen = plan.job_table(paper).query("main_text")
+    assert {"train_lora", "fetch", "entities"} <= set(chosen["step"])
+    assert "train_and_read" not in set(chosen["step"])
+    assert not any(model.endswith("-base") for model in chosen.query("step == 'train_lora'").model)
+    assert "qwen3-32b" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("wordings", [1, 4])
@@ -119,10 +139,11 @@ def test_a_hosted_models_requests_are_those_that_its_readout_makes(smoke, wordin
     (run,) = [p for p in planned.runs if p.run.key.endswith("hosted/asserted-detailed/icl/0")]
     assert run.readout.unrelated
     probes = pd.read_parquet(smoke.results / "data/occupation/probes.parquet")
-    probes = select_probes(probes, run.readout).assign(context="", redrawn="", realised=0, pi=0)
+    items = probes_by_item(probes.assign(redrawn="passages"), run.readout)
     sampler = SimpleNamespace(
         show=lambda prompts: [""] * len(prompts),
-        sample=lambda prompts, count, _: [[Sample("A", cut=False)] * count for _ in prompts],
+        sample=lambda prompts, count, _: [[LocalSample("A", cut=False)] * count for _ in prompts],
     )
-    rows = sample_readouts(probes, sampler, planned.settings.sampling, wordings=wordings, seed=0)
+    scorer = SampledScorer(sampler, planned.settings.sampling, seed=0)
+    rows = scorer.ask([probe for item in items for probe in item], run.readout)
     assert planned.jobs[planned.layout.run(run.run.key)].cost.requests == rows["samples"].sum()

@@ -1,4 +1,4 @@
-"""The workflow on a real Slurm. The GPUs are pretend, so jobs compute on the CPU."""
+"""The workflow on a real Slurm. The GPUs are pretend, so jobs that must succeed use CPUs."""
 
 import json
 import os
@@ -9,8 +9,9 @@ import subprocess
 import pandas as pd
 import pytest
 
+from probcoupling.workflow.gpus import visible_gpus
 from tests.workflow.checkout import LORA, PACKAGE
-from tests.workflow.slurm import CLUSTER, cluster, unavailable, wait_for
+from tests.workflow.slurm import CLUSTER, SCRATCH, cluster, unavailable, wait_for
 
 pytestmark = pytest.mark.skipif(bool(unavailable()), reason=str(unavailable()))
 
@@ -18,6 +19,7 @@ PROFILE = (
     *("--profile", "slurm", "--slurm-init-seconds-before-status-checks", "7"),
     *("--jobs", "4", "--max-threads", "1"),  # the node claims more cores than the machine has
 )
+ON_CPUS = {"cluster": CLUSTER, "device": "cpu"}
 TRAIN = f"results/smoke/{LORA}/training.json"
 RESUMED = "Resuming training after step"
 LONG = {"epochs": 60}
@@ -33,7 +35,7 @@ def slurm():
 def site(finished, slurm):
     """A finished checkout whose LoRA run is now long enough to be interrupted."""
     finished.env |= slurm.env
-    finished.configure({"cluster": CLUSTER}, lora=LONG)
+    finished.configure(ON_CPUS, lora=LONG)
     finished.append(f"{PACKAGE}/training/checkpoints.py", "SHORTEST_WAIT = 1")
     return finished
 
@@ -76,21 +78,48 @@ def assert_trained(site, expected):
 
 def test_smoke_on_slurm_gives_the_tables_of_a_local_run(smoke, fresh, slurm):
     fresh.env |= slurm.env
-    fresh.configure({"cluster": CLUSTER})
+    fresh.configure(ON_CPUS)
     fresh.snakemake("all", *PROFILE)
 
-    requests = {(job["rule"].split("_")[1], job["partition"], job["gres"]) for job in slurm.jobs()}
-    on_gpu = {(rule, "accelerated", "gres:gpu:toy:1") for rule in ("train", "readout", "scratch")}
-    assert requests == on_gpu | {("summary", "plain", "N/A")}
+    jobs = {(job["rule"].split("_")[1], job["partition"], job["gres"]) for job in slurm.jobs()}
+    assert jobs == {(rule, "plain", "N/A") for rule in ("train", "readout", "scratch", "summary")}
     for table in smoke.results.glob("tables/*.csv"):
         ours = pd.read_csv(fresh.results / "tables" / table.name)
         pd.testing.assert_frame_equal(ours, pd.read_csv(table), atol=1e-4, obj=table.name)
 
 
-def test_check_finds_a_wrong_partition(site):
-    assert "ok      Slurm" in site.snakemake("check")
-    site.configure({"cluster": CLUSTER | {"gpu_partition": "absent"}}, lora=LONG)
-    assert "--partition=absent" in site.snakemake("check", succeeds=False)
+@pytest.mark.skipif(bool(visible_gpus()), reason="the job would find a real GPU")
+def test_a_job_that_cannot_use_its_gpu_fails_and_says_why(fresh, slurm):
+    fresh.env |= slurm.env
+    fresh.configure({"cluster": CLUSTER})
+    fresh.snakemake(SCRATCH, *PROFILE, "--retries", "0", succeeds=False)
+    (job,) = slurm.jobs()
+    assert (job["state"], job["partition"]) == ("FAILED", "accelerated")
+    assert job["gres"].endswith("gpu:toy-80gb:1")
+    log = (fresh.results / "logs/synthetic/S/32/paired.log").read_text()
+    assert "This job was given a GPU" in log and "device: cpu" in log
+
+
+def test_check_finds_what_slurm_would_not_start(fresh, slurm):
+    fresh.env |= slurm.env
+    assert "ok      Slurm" in fresh.snakemake("check", *PROFILE)
+    slurm("scontrol", "update", "PartitionName=plain", "MaxMemPerNode=100")
+    fresh.configure({"cluster": CLUSTER | {"gpu_partition": "absent"}})
+    output = fresh.snakemake("check", succeeds=False)
+    assert "--partition=absent" in output and "items.parquet (--partition=plain" in output
+
+
+@pytest.mark.slow
+def test_a_preempted_job_runs_again_and_spends_no_retry(fresh, slurm):
+    fresh.env |= slurm.env
+    fresh.configure(ON_CPUS)
+    head = fresh.start(SCRATCH, *PROFILE, "--retries", "0")
+    wait_for(lambda: slurm.jobs("running"))
+    slurm("sbatch", "--partition=urgent", "--exclusive", "--output=/dev/null", "--wrap=true")
+    output, _ = head.communicate(timeout=600)
+    assert head.returncode == 0, output
+    states = [job["state"] for job in slurm.jobs() if job["partition"] == "plain"]
+    assert sorted(states) == ["COMPLETED", "PREEMPTED"]
 
 
 @pytest.mark.slow
@@ -106,7 +135,7 @@ def test_cancelled_training_resumes(site, slurm, uninterrupted):
 def test_training_resumes_after_its_time_limit(site, slurm, uninterrupted):
     head = launch(site)
     job = training_job(site, slurm)
-    slurm("scancel", "--signal=STOP", job)  # stalls, so that it cannot finish in time
+    slurm("scancel", "--full", "--signal=STOP", job)  # stalls, so that it cannot finish in time
     slurm("scontrol", "update", f"JobId={job}", "TimeLimit=1")
     assert_finishes(head, site, uninterrupted)
     assert sorted(job["state"] for job in slurm.jobs()) == ["COMPLETED", "TIMEOUT"]
@@ -142,18 +171,18 @@ def test_a_killed_head_and_a_twin_job_lose_nothing(site, slurm, uninterrupted):
 @pytest.mark.slow
 def test_edits_do_not_reach_a_queued_job(site, slurm):
     def queue_then(edit):
-        slurm("scontrol", "update", "PartitionName=accelerated", "State=DOWN")
+        slurm("scontrol", "update", "PartitionName=plain", "State=DOWN")
         head = launch(site, "--retries", "0")
         wait_for(lambda: slurm.jobs("pending"))
         edit()
-        slurm("scontrol", "update", "PartitionName=accelerated", "State=UP")
+        slurm("scontrol", "update", "PartitionName=plain", "State=UP")
         return head.wait(600)
 
     def edit_settings():
-        site.configure({"cluster": CLUSTER}, lora={"rank": 3})
+        site.configure(ON_CPUS, lora={"rank": 3})
         assert site.pending(TRAIN)
 
-    site.configure({"cluster": CLUSTER}, lora={"rank": 2})
+    site.configure(ON_CPUS, lora={"rank": 2})
     assert queue_then(edit_settings) == 0
     adapter = site.results / LORA / "weights/adapter_config.json"
     assert json.loads(adapter.read_text())["r"] == 2
@@ -183,7 +212,7 @@ def test_a_full_disk_fails_the_job_and_a_rerun_completes(site, uninterrupted):
 
 @pytest.mark.slow
 def test_a_run_that_always_fails_stops_no_other(site, slurm):
-    site.configure({"cluster": CLUSTER}, lora={"alpha": 1e38}, fft={"epochs": 2})
+    site.configure(ON_CPUS, lora={"alpha": 1e38}, fft={"epochs": 2})
     site.snakemake("all", *PROFILE, succeeds=False)
     assert [job["state"] for job in slurm.jobs() if "lora" in job["rule"]] == ["FAILED"] * 3
     assert "finite" in training_log(site)

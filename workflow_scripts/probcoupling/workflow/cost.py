@@ -1,6 +1,7 @@
 """Estimates of what a job needs, for Slurm requests and `snakemake plan`. No result uses them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Literal, get_args
 
 from probcoupling.data.passages.sources import asserted_share
 from probcoupling.experiments.runs import PlannedRun
@@ -20,37 +21,84 @@ STEP_SECONDS = {"lora": (0.0125, 0.0015), "fft": (0.009, 0.022)}
 """Likewise per update, whatever its tokens."""
 TOKEN_SECONDS = {"lora": (10e-6, 6.9e-6), "fft": (12e-6, 14e-6)}
 SCRATCH_STEP_SECONDS = (9e-4, 0.025)
-"""Likewise per step of a cell, with the parameters of all its runs together."""
+"""Likewise per step of a from-scratch job, with the parameters of all its runs together."""
 
-GPU_BYTES = {"read": 2.2, "lora": 2.2, "fft": 18}
-CPU_BYTES = {"read": 5, "lora": 6, "fft": 20}
-"""Memory per parameter: bf16 on a GPU, float32 on a CPU, with AdamW's state for `fft`."""
+CORE_FLOPS = 80e9
+"""What one AVX2 core reaches in float32. CPUs with bfloat16 are faster."""
+FLOPS = {"read": 2, "lora": 4, "fft": 6}
+"""For each token and parameter."""
+SCRATCH_CORE_SECONDS = (0.019, 21)
+"""One core's seconds per step of one from-scratch run: a constant, and a term per billion."""
+
+Work = Literal["scratch", "read", "lora", "fft"]
+"""What a job does with a model, in the order of the memory that it takes."""
+FULL_TRAINING_BYTES = 18
+"""For each parameter: a float32 weight, its gradient, AdamW's two moments and a 16-bit copy."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Cost:
     seconds: float = 0
-    """On one H100, if the job uses a GPU."""
-    gpu_memory_gb: float = 0
-    """Over all of its GPUs; 0 for a job that needs none."""
+    """On one H100 in bfloat16 if the job runs a model, and otherwise on one core."""
     memory_gb: float = 1
-    cpu_memory_gb: float = 0
-    """The memory of a GPU job that runs on a CPU instead."""
+    """The memory that it needs besides a model."""
     disk_gb: float = 0
     checkpoint_gb: float = 0
     """Further disk, while it runs."""
     requests: int = 0
+    """To a server."""
+
+    work: Work | None = None
+    """None for a job that runs no model, and so never gets a GPU."""
+    billions: float = 0
+    """The model's parameters."""
+    step_tokens: float = 0
+    """The tokens of one training step."""
+    core_seconds: float = 0
+    """On one core, if the model runs on a CPU."""
 
     def then(self, other: "Cost") -> "Cost":
-        """Both pieces of work in one job."""
-        return Cost(
+        """Both pieces of work on one model, in one job."""
+        return replace(
+            max(self, other, key=lambda cost: get_args(Work).index(cost.work)),
             seconds=self.seconds + other.seconds - START_SECONDS,
-            gpu_memory_gb=max(self.gpu_memory_gb, other.gpu_memory_gb),
-            memory_gb=max(self.memory_gb, other.memory_gb),
-            cpu_memory_gb=max(self.cpu_memory_gb, other.cpu_memory_gb),
+            core_seconds=self.core_seconds + other.core_seconds,
             disk_gb=self.disk_gb + other.disk_gb,
             checkpoint_gb=max(self.checkpoint_gb, other.checkpoint_gb),
         )
+
+    def weights_gb(self, bfloat16: bool) -> float:
+        """In float32 a 16-bit checkpoint may stay 16-bit, but the plan cannot know its format."""
+        trains_all = self.work in ("fft", "scratch")
+        return self.billions * (FULL_TRAINING_BYTES if trains_all else _bytes(bfloat16))
+
+    def gpu_gb(self, gpus: int, bfloat16: bool) -> float:
+        """The memory that each GPU needs, if the model is spread over `gpus` of them."""
+        if self.work == "scratch":
+            return 12
+        weights = self.weights_gb(bfloat16) * (1 if self.work == "fft" else 1.1)
+        # Each of several GPUs also holds the embeddings and two layers whole, and in full
+        # fine-tuning their gradients. This many billions is a fit to the paper's models.
+        whole = 0.6 * self.billions**0.5 if gpus > 1 else 0
+        return 2 + weights / gpus + whole * (8 if self.work == "fft" else _bytes(bfloat16))
+
+    def host_gb(self, gpus: int, bfloat16: bool) -> float:
+        """The main memory beside `gpus` GPUs, with a process for each.
+
+        The first process loads the whole model. Full fine-tuning then holds it twice in float32:
+        the best epoch's weights, and those being saved.
+        """
+        per_billion = 8 if self.work == "fft" else _bytes(bfloat16) + 0.5
+        return self.memory_gb + 3 * (gpus + 1) + per_billion * self.billions
+
+    def cpu_gb(self, bfloat16: bool) -> float:
+        """The main memory without a GPU. Training keeps a step's activations for its gradients."""
+        activations = 1.5e-3 * _bytes(bfloat16) * self.billions**0.6 * self.step_tokens
+        return self.memory_gb + self.weights_gb(bfloat16) + activations
+
+
+def _bytes(bfloat16: bool) -> int:
+    return 2 if bfloat16 else 4
 
 
 def _at(size: float, rate: tuple[float, float]) -> float:
@@ -63,14 +111,15 @@ def _passage_tokens(source: str) -> float:
     return DETAILED_TOKENS if source.endswith("detailed") else CONCISE_TOKENS
 
 
-def _model_cost(size: float, work: str, seconds: float, disk_gb: float) -> Cost:
+def _model_cost(size: float, work: Work, seconds: float, tokens: float, disk_gb: float) -> Cost:
     return Cost(
         seconds=START_SECONDS + LOAD_SECONDS_PER_BILLION * size + seconds,
-        gpu_memory_gb=GPU_BYTES[work] * size + 2,
-        memory_gb=8 + (8 if work == "fft" else 2.5) * size,
-        cpu_memory_gb=2 + CPU_BYTES[work] * size,
+        memory_gb=2,
         disk_gb=disk_gb,
         checkpoint_gb=32 * size if work == "fft" else 8 * disk_gb,
+        work=work,
+        billions=size,
+        core_seconds=tokens * FLOPS[work] * size * 1e9 / CORE_FLOPS,
     )
 
 
@@ -98,29 +147,33 @@ def readout_cost(settings: Settings, planned: PlannedRun) -> Cost:
     if settings.registry[run.model].sampled:
         tokens += prompts / items * settings.sampling.samples * settings.sampling.tokens
     seconds = items * tokens * _at(run.size, READ_SECONDS)
-    return _model_cost(run.size, "read", seconds, disk_gb=2 * 120e-9 * prompts)
+    return _model_cost(run.size, "read", seconds, items * tokens, disk_gb=2 * 120e-9 * prompts)
 
 
 def training_cost(settings: Settings, planned: PlannedRun) -> Cost:
     run = planned.run
-    recipe = settings.lora if run.method == "lora" else settings.fft
+    work: Work = "lora" if run.method == "lora" else "fft"
+    recipe = settings.lora if work == "lora" else settings.fft
     passages = (planned.readout.entities or 0) * settings.corpus.training_passages * recipe.epochs
-    seconds = passages / recipe.batch * _at(run.size, STEP_SECONDS[run.method])
-    seconds += passages * _passage_tokens(run.source) * _at(run.size, TOKEN_SECONDS[run.method])
+    length = _passage_tokens(run.source)
+    seconds = passages / recipe.batch * _at(run.size, STEP_SECONDS[work])
+    seconds += passages * length * _at(run.size, TOKEN_SECONDS[work])
     adapter_gb = 0.003 * settings.lora.rank * run.size**0.6
-    disk_gb = adapter_gb if run.method == "lora" else 4 * run.size * settings.keep_full_weights
-    return _model_cost(run.size, run.method, seconds, disk_gb)
+    disk_gb = adapter_gb if work == "lora" else 4 * run.size * settings.keep_full_weights
+    cost = _model_cost(run.size, work, seconds, passages * length, disk_gb)
+    return replace(cost, step_tokens=recipe.batch * length)
 
 
 def scratch_cost(scratch: Scratch, size: str, events: int) -> Cost:
     schedule = scratch.schedule
-    runs = len(scratch.seeds) * len(schedule.rates)
+    runs, steps = len(scratch.seeds) * len(schedule.rates), schedule.steps(events)
     width, layers = SIZES[size].width, SIZES[size].layers
     billions = width * (12 * layers * width + 3 * events) / 1e9
     return Cost(
-        seconds=START_SECONDS + schedule.steps(events) * _at(runs * billions, SCRATCH_STEP_SECONDS),
-        gpu_memory_gb=12,
-        memory_gb=16,
-        cpu_memory_gb=2,
+        seconds=START_SECONDS + steps * _at(runs * billions, SCRATCH_STEP_SECONDS),
+        memory_gb=2,
         disk_gb=2 * 8e-9 * runs * schedule.checkpoints * 3 * events,
+        work="scratch",
+        billions=runs * billions,
+        core_seconds=runs * steps * _at(billions, SCRATCH_CORE_SECONDS),
     )

@@ -5,7 +5,7 @@ import os
 import shutil
 import subprocess
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -14,18 +14,28 @@ LOCKS = Path(".snakemake/gpu-locks")
 
 def visible_gpus() -> dict[str, float]:
     """The memory in GB of each GPU that this process may use, by its UUID."""
-    if not shutil.which("nvidia-smi"):
-        return {}
-    query = ["nvidia-smi", "--query-gpu=index,uuid,memory.total", "--format=csv,noheader,nounits"]
-    listing = subprocess.run(query, capture_output=True, text=True)
-    rows = [line.split(", ") for line in listing.stdout.splitlines() if listing.returncode == 0]
     allowed = os.environ.get("CUDA_VISIBLE_DEVICES")
     names = [name.strip() for name in (allowed or "").split(",") if name.strip()]
     return {
         uuid: float(megabytes) / 1024
-        for index, uuid, megabytes in rows
+        for index, uuid, megabytes in _query("index,uuid,memory.total")
         if allowed is None or any(name == index or uuid.startswith(name) for name in names)
     }
+
+
+def have_bfloat16(gpus: Collection[str]) -> bool:
+    """Whether all of these GPUs have it natively, as those of compute capability 8 and up do."""
+    capable = {uuid for uuid, capability in _query("uuid,compute_cap") if float(capability) >= 8}
+    return capable.issuperset(gpus)
+
+
+def _query(fields: str) -> list[list[str]]:
+    """A row for each GPU, and none on a machine without NVIDIA's driver."""
+    if not shutil.which("nvidia-smi"):
+        return []
+    query = ["nvidia-smi", f"--query-gpu={fields}", "--format=csv,noheader,nounits"]
+    listing = subprocess.run(query, capture_output=True, text=True)
+    return [line.split(", ") for line in listing.stdout.splitlines() if listing.returncode == 0]
 
 
 @contextmanager

@@ -1,22 +1,33 @@
-"""What a job asks of this machine, or of Slurm."""
+"""From a job's cost to what it asks of this machine, or of Slurm."""
 
 import math
 import os
+import re
 from dataclasses import dataclass
 
-from probcoupling.settings.cluster import Cluster
+from probcoupling.errors import require
+from probcoupling.models.hardware import cpu_has_bfloat16
+from probcoupling.settings.study import Site
 from probcoupling.workflow.cost import Cost
-from probcoupling.workflow.gpus import visible_gpus
+from probcoupling.workflow.gpus import have_bfloat16, visible_gpus
 
-GPU_JOB_THREADS = 4
 USABLE = 0.95
 """The share of a device's memory that a job can count on."""
-SHARDED_USABLE = 0.8
-"""Likewise for one of several GPUs, which also holds whole layers while it uses them."""
+THREADS_PER_GPU = 4
+SMALL_MODEL_THREADS, LARGE_MODEL_THREADS = 4, 16
+"""On a cluster, for a model that runs on CPUs."""
+FLOAT32_SLOWDOWN = 8
+"""An allowance for a GPU's float32 products, from its peak rates. It has not been measured."""
+BFLOAT16_GPU_TYPE = re.compile(
+    r"(?<![a-z0-9])(a|b|h|l|gb|gh)\d+|rtx.?a\d|[345]0[6-9]0|ampere|ada|hopper|blackwell", re.I
+)
+"""Names of NVIDIA's Ampere cards and later ones, such as `a100-sxm4-80gb` and `nvidia_l40s`."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request:
+class Allocation:
+    """What one attempt at a job asks for. The last five fields are for Slurm alone."""
+
     threads: int = 1
     gpus: int = 0
     mem_mb: int
@@ -27,55 +38,128 @@ class Request:
     gres: str | None = None
 
 
-@dataclass(frozen=True)
+def fits(cost: Cost, gpus: int, memory_gb: float, bfloat16: bool) -> bool:
+    """Whether the job can run on this many GPUs of `memory_gb` each."""
+    return cost.gpu_gb(gpus, bfloat16) <= USABLE * memory_gb
+
+
+def gpus_needed(cost: Cost, memory_gb: float, bfloat16: bool, most: int) -> int:
+    """The fewest GPUs that the job fits. If even `most` are too few, it gets them all."""
+    if cost.work in (None, "scratch"):  # from-scratch models are never sharded
+        return int(cost.work is not None)
+    return next((n for n in range(1, most) if fits(cost, n, memory_gb, bfloat16)), most)
+
+
+def gpu_seconds(cost: Cost, slowdown: float, bfloat16: bool) -> float:
+    """From-scratch models take no notice of `precision`."""
+    return cost.seconds * slowdown * (1 if bfloat16 or cost.work == "scratch" else FLOAT32_SLOWDOWN)
+
+
+def _is_small(cost: Cost) -> bool:
+    """Small models start slowly and gain little from many threads."""
+    return cost.work == "scratch" or cost.weights_gb(bfloat16=False) <= 2.5
+
+
+@dataclass(frozen=True, kw_only=True)
 class Machine:
+    """This computer, as far as the settings let jobs use it."""
+
     cores: int
     memory_gb: float
     gpus: dict[str, float]
+    """The memory in GB of each, by its UUID."""
+    bfloat16: bool
+    """Whether models will run in it."""
 
 
-def this_machine(cores: int) -> Machine:
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
-    return Machine(cores, USABLE * memory, visible_gpus())
+def this_machine(site: Site, cores: int) -> Machine:
+    gpus = {} if site.device == "cpu" else visible_gpus()
+    native = have_bfloat16(gpus) if gpus else cpu_has_bfloat16()
+    return Machine(
+        cores=cores,
+        memory_gb=USABLE * os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30,
+        gpus=gpus,
+        bfloat16=native if site.precision == "auto" else site.precision == "bfloat16",
+    )
 
 
-def gpus_needed(cost: Cost, memory_gb: float) -> int:
-    alone = cost.gpu_memory_gb <= USABLE * memory_gb
-    return math.ceil(cost.gpu_memory_gb / ((USABLE if alone else SHARDED_USABLE) * memory_gb))
+def require_device(site: Site, machine: Machine) -> None:
+    require(
+        machine.gpus or site.device != "cuda",
+        "`device` is cuda, but `nvidia-smi` shows no GPU that this process may use. Check the "
+        "driver and CUDA_VISIBLE_DEVICES. To run on a cluster, add `--profile slurm`; to run "
+        "without a GPU, set `device: cpu`.",
+    )
 
 
-def local_request(cost: Cost, machine: Machine) -> Request:
+def local_allocation(cost: Cost, machine: Machine) -> Allocation:
     """A job too large for the machine gets all of it, and so runs alone."""
     gpus, threads, memory = 0, 1, cost.memory_gb
-    if cost.gpu_memory_gb and machine.gpus:
-        gpus = min(gpus_needed(cost, min(machine.gpus.values())), len(machine.gpus))
-        threads = min(GPU_JOB_THREADS, max(1, machine.cores // len(machine.gpus)))
-    elif cost.gpu_memory_gb:
-        # Small models scale badly over threads and start slowly, so two run side by side.
-        threads = machine.cores if cost.cpu_memory_gb > 5 else max(1, machine.cores // 2)
-        memory = cost.cpu_memory_gb
-    return Request(threads=threads, gpus=gpus, mem_mb=int(1024 * min(memory, machine.memory_gb)))
+    if cost.work and machine.gpus:
+        gpus = gpus_needed(cost, min(machine.gpus.values()), machine.bfloat16, len(machine.gpus))
+        threads = min(THREADS_PER_GPU, max(1, machine.cores // len(machine.gpus)))
+        memory = cost.host_gb(gpus, machine.bfloat16)
+    elif cost.work:
+        threads = max(1, machine.cores // 2) if _is_small(cost) else machine.cores
+        memory = cost.cpu_gb(machine.bfloat16)
+    return Allocation(threads=threads, gpus=gpus, mem_mb=int(1024 * min(memory, machine.memory_gb)))
 
 
-def cluster_request(cost: Cost, cluster: Cluster, attempt: int, device: str = "auto") -> Request:
-    """Three times the estimated time, doubled on each retry, which also adds half the memory."""
-    if device == "cpu" and cost.gpu_memory_gb:
-        return Request(
-            threads=GPU_JOB_THREADS,
-            mem_mb=int(1024 * cost.cpu_memory_gb),
-            minutes=int(60 * cluster.max_hours),
-            partition=cluster.cpu_partition,
-            account=cluster.account,
-        )
-    gpus = min(gpus_needed(cost, cluster.gpu_memory_gb), cluster.gpus_per_node)
-    minutes = (15 + 3 * cluster.slowdown * cost.seconds / 60) * 2 ** (attempt - 1)
-    return Request(
-        threads=GPU_JOB_THREADS * gpus or 1,
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    """The most that one job may have in a partition."""
+
+    minutes: float = math.inf
+    threads: float = math.inf
+    mem_mb: float = math.inf
+    gpus: float = math.inf
+
+
+def cluster_has_bfloat16(site: Site) -> bool:
+    """Whether the plan can count on it. The head cannot see the nodes, so in doubt it does not."""
+    if site.precision != "auto":
+        return site.precision == "bfloat16"
+    memory, name = site.cluster.gpu_memory_gb, site.cluster.gpu_type or ""
+    # No GPU without bfloat16 has 40 GB, or more than 48.
+    modern = memory == 40 or memory > 48 or BFLOAT16_GPU_TYPE.search(name)
+    return site.device != "cpu" and bool(modern)
+
+
+def wants_gpu(cost: Cost, site: Site) -> bool:
+    return cost.work is not None and site.device != "cpu"
+
+
+def partition_for(cost: Cost, site: Site) -> str | None:
+    return site.cluster.gpu_partition if wants_gpu(cost, site) else site.cluster.cpu_partition
+
+
+def cluster_allocation(cost: Cost, site: Site, limits: Limits, attempt: int = 1) -> Allocation:
+    """Three times the estimated time, doubled on each retry, which also adds half the memory.
+
+    Time, threads and added memory stay within `limits`. The memory and GPUs that the job needs are
+    never cut: `check` names a job for which they are too much.
+    """
+    cluster, bfloat16 = site.cluster, cluster_has_bfloat16(site)
+    gpus, threads, memory, seconds = 0, 1, cost.memory_gb, cost.seconds
+    if wants_gpu(cost, site):
+        gpus = gpus_needed(cost, cluster.gpu_memory_gb, bfloat16, cluster.gpus_per_node)
+        threads = int(min(THREADS_PER_GPU * gpus, limits.threads))
+        memory = cost.host_gb(gpus, bfloat16)
+        seconds = gpu_seconds(cost, cluster.slowdown, bfloat16)
+    elif cost.work:
+        wanted = SMALL_MODEL_THREADS if _is_small(cost) else LARGE_MODEL_THREADS
+        threads = int(min(wanted, limits.threads))
+        memory = cost.cpu_gb(bfloat16)
+        seconds = cost.core_seconds / threads**0.8  # each further thread adds less
+    mem_mb = 1024 * memory
+    minutes = (15 + 3 * seconds / 60) * 2 ** (attempt - 1)
+    return Allocation(
+        threads=threads,
         gpus=gpus,
-        mem_mb=int(1024 * cost.memory_gb * (1 + (attempt - 1) / 2)),
+        mem_mb=int(max(mem_mb, min(mem_mb * (attempt + 1) / 2, USABLE * limits.mem_mb))),
         checkpoint_gb=min(round(cost.checkpoint_gb), cluster.checkpoint_gb),
-        minutes=math.ceil(min(minutes, 60 * cluster.max_hours)),
-        partition=cluster.gpu_partition if gpus else cluster.cpu_partition,
+        minutes=math.ceil(min(minutes, 60 * cluster.max_hours, limits.minutes)),
+        partition=partition_for(cost, site),
         account=cluster.account,
         gres=":".join(filter(None, ["gpu", cluster.gpu_type, str(gpus)])) if gpus else None,
     )

@@ -18,7 +18,6 @@ from probcoupling.workflow.data_jobs import corpora
 from probcoupling.workflow.job import Job
 from probcoupling.workflow.layout import Layout
 
-RUN_FIGURES = [figure.name for figure in EXPERIMENT_OF]
 MAIN_TEXT = ("fig2", "fig3", "fig4", "fig5", "fig6", "table2")
 SUMMARY_TABLES = ("alignment", "findings", "sensitivity")
 TABLES = (*FIGURES, *SUMMARY_TABLES, "table2")

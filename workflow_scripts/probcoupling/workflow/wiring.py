@@ -1,4 +1,4 @@
-"""What the rules ask about their jobs.
+"""What the rules ask about their jobs: the spec, the resources, and inputs that vary by study.
 
 Snakemake parses the rules again inside each cluster job. There `Queued` answers, from what the
 head process fixed at its start, so that an edit to the settings cannot reach a waiting job.
@@ -8,7 +8,8 @@ import os
 import re
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
@@ -16,15 +17,18 @@ from typing import TYPE_CHECKING, Any
 
 from probcoupling.errors import InputError
 from probcoupling.settings.loading import load_settings
+from probcoupling.workflow.executor import install_executor
+from probcoupling.workflow.job import Job
 from probcoupling.workflow.launch import Launch, announce, current_launch
 from probcoupling.workflow.layout import Layout
 from probcoupling.workflow.machines import (
+    Allocation,
     Machine,
-    Request,
-    cluster_request,
-    local_request,
+    local_allocation,
+    require_device,
     this_machine,
 )
+from probcoupling.workflow.slurm_limits import ON_SLURM, Slurm
 from probcoupling.workflow.store.entries import Store
 from probcoupling.workflow.store.fingerprint import PACKAGE
 from probcoupling.workflow.store.specs import place_spec, remove_other_specs
@@ -43,7 +47,7 @@ RESOURCES = {
     "gpu_slots": "gpus",
     "cpus_per_task": "threads",
 }
-"""Snakemake's name for each field of a `Request`. With `gpu`, Slurm may start a job twice."""
+"""Snakemake's name for each field of an `Allocation`. With `gpu`, Slurm may start a job twice."""
 ALLOCATOR = {
     "THP_MEM_ALLOC_ENABLE": "1",
     "MALLOC_MMAP_THRESHOLD_": str(2**25),
@@ -60,63 +64,94 @@ def any_of(names: Iterable[str]) -> str:
     return "|".join(map(re.escape, sorted(names))) or "(?!)"
 
 
+def _paths_like(pattern: str) -> re.Pattern[str]:
+    """Each `{wildcard}` stands for one part of a path."""
+    return re.compile("[^/]+".join(map(re.escape, re.split(r"\{\w+\}", pattern))))
+
+
 class Wiring(ABC):
-    """The public methods take a rule's first output, wildcards and all, and give a directive."""
+    """A rule names its jobs by its first output, wildcards and all."""
 
     layout: Layout
-    question_sets: str = any_of([])
-    hosted_models: str = any_of([])
+    figures: Sequence[str] = ()
+    tables: Sequence[str] = ()
+    """Those that have a job of their own, unlike the summary's."""
+    question_sets: Sequence[str] = ()
+    hosted_models: Sequence[str] = ()
 
     @abstractmethod
-    def _inputs(self, output: str) -> dict[str, Any]: ...
+    def _spec(self, output: str) -> str: ...
 
     @abstractmethod
-    def _request(self, output: str, attempt: int) -> Request: ...
+    def _inputs(self, output: str) -> Iterable[str]: ...
 
-    def inputs(self, pattern: str) -> Callable[..., dict[str, Any]]:
-        return lambda wildcards: self._inputs(pattern.format_map(wildcards))
+    @abstractmethod
+    def _allocation(self, output: str, attempt: int) -> Allocation: ...
 
-    def threads(self, pattern: str) -> Callable[..., int]:
-        return lambda wildcards: self._request(pattern.format_map(wildcards), 1).threads
+    def spec(self, output: str) -> Callable[..., str]:
+        """The file that holds the job's settings, and is renewed when they or its code change."""
+        return lambda wildcards: self._spec(output.format_map(wildcards))
 
-    def resources(self, pattern: str) -> dict[str, Callable[..., Any]]:
+    def needed(self, pattern: str, *, by: str) -> Callable[..., list[str]]:
+        """The files like `pattern` that the job reads in this study: none, one or many."""
+        like = _paths_like(pattern).fullmatch
+        return lambda wildcards: list(filter(like, self._inputs(by.format_map(wildcards))))
+
+    def threads(self, output: str) -> Callable[..., int]:
+        return lambda wildcards: self._allocation(output.format_map(wildcards), 1).threads
+
+    def resources(self, output: str) -> dict[str, Callable[..., Any]]:
         def getter(field: str) -> Callable[..., Any]:
             return lambda wildcards, attempt: getattr(
-                self._request(pattern.format_map(wildcards), attempt), field
+                self._allocation(output.format_map(wildcards), attempt), field
             )
 
         return {name: getter(field) for name, field in RESOURCES.items()}
 
 
 class Queued(Wiring):
+    """The answers inside a cluster job."""
+
     def __init__(self) -> None:
         self.launch = current_launch()
         self.layout = Layout(self.launch.folder)
 
-    def _inputs(self, output: str) -> dict[str, Any]:
-        return {"spec": self.launch.specs[output]}
+    def _spec(self, output: str) -> str:
+        return self.launch.specs[output]
 
-    def _request(self, output: str, attempt: int) -> Request:
-        return Request(**self.launch.requests[output])
+    def _inputs(self, output: str) -> Iterable[str]:
+        return ()  # the head has waited for them, and the step finds them through its spec
+
+    def _allocation(self, output: str, attempt: int) -> Allocation:
+        return Allocation(**self.launch.requests[output])
 
 
 class Head(Wiring):
+    """The answers in the process that the user started, which plans the study."""
+
     def __init__(self, workflow: "Workflow", command_line: Mapping[str, Any]) -> None:
         self.workflow = workflow
         self.study = study = Study(load_settings(command_line))
         self.layout = study.layout
-        self.question_sets = any_of(d.name for d in study.datasets.values() if not d.fictional)
-        self.hosted_models = any_of(s for s, m in study.settings.registry.items() if m.endpoint)
+        self.figures = study.figures
+        is_table = _paths_like(self.layout.table("{name}")).fullmatch
+        self.tables = [Path(output).stem for output in study.jobs if is_table(output)]
+        self.question_sets = [d.name for d in study.datasets.values() if not d.fictional]
+        self.hosted_models = [s for s, model in study.settings.registry.items() if model.endpoint]
         self.specs: dict[str, Path] = {}
-        self.requests: dict[tuple[str, int], Request] = {}
+        self.allocations: dict[tuple[str, int], Allocation] = {}
 
     @cached_property
-    def machine(self) -> Machine | None:
-        """None on a cluster. The executor is known only once the rules have been parsed."""
+    def host(self) -> Machine | Slurm:
+        """What runs the jobs. The executor is known only once the rules have been parsed."""
+        settings = self.study.settings
+        self._limit(servers=1)
         if self.workflow.non_local_exec:
-            self._limit(checkpoint_gb=self.study.settings.cluster.checkpoint_gb)
-            return None
-        machine = this_machine(self.workflow.global_resources["_cores"].value or 1)
+            self._limit(checkpoint_gb=settings.cluster.checkpoint_gb)
+            if qos := self.workflow.executor_settings.qos:  # for `check` and the limits to see
+                os.environ["SBATCH_QOS"] = qos
+            return Slurm(settings, self.workflow.resource_settings.max_threads)
+        machine = this_machine(settings, self.workflow.global_resources["_cores"].value or 1)
         self._limit(mem_mb=int(1024 * machine.memory_gb), gpu_slots=len(machine.gpus))
         return machine
 
@@ -125,33 +160,44 @@ class Head(Wiring):
             if name not in self.workflow.global_resources:
                 self.workflow.register_resource(name, limit)
 
-    def _inputs(self, output: str) -> dict[str, Any]:
+    def _job(self, output: str) -> Job:
         from snakemake.exceptions import WorkflowError
 
         if output not in self.study.jobs:
             raise WorkflowError(f"Study {self.study.settings.study} has no job for {output}.")
-        job = self.study.jobs[output]
-        if output not in self.specs:
-            self._limit(servers=1)
-            self._request(output, 1)
-            self.specs[output] = place_spec(Path(self.layout.specs(output)), self.study.order(job))
-        return {"spec": str(self.specs[output]), "made": list(job.inputs.values())}
+        return self.study.jobs[output]
 
-    def _request(self, output: str, attempt: int) -> Request:
-        if (output, attempt) not in self.requests:
-            cost = self.study.jobs[output].cost
-            self.requests[output, attempt] = (
-                local_request(cost, self.machine)
-                if self.machine
-                else cluster_request(
-                    cost, self.study.settings.cluster, attempt, self.study.settings.device
+    def _spec(self, output: str) -> str:
+        job = self._job(output)
+        if output not in self.specs:
+            self._allocation(output, 1)  # sets the limits on resources before any is evaluated
+            self.specs[output] = place_spec(Path(self.layout.specs(output)), self.study.order(job))
+        return str(self.specs[output])
+
+    def _inputs(self, output: str) -> Iterable[str]:
+        return self._job(output).inputs.values()
+
+    def _allocation(self, output: str, attempt: int) -> Allocation:
+        if (output, attempt) not in self.allocations:
+            cost = self._job(output).cost
+            with _stopping_on_bad_input():
+                self.allocations[output, attempt] = (
+                    local_allocation(cost, self.host)
+                    if isinstance(self.host, Machine)
+                    else self.host.allocation(cost, attempt)
                 )
-            )
-        return self.requests[output, attempt]
+        return self.allocations[output, attempt]
 
     def start(self) -> None:
         """Fix what this run's jobs will see. A dry run never gets here, and so disturbs none."""
         settings = self.study.settings
+        machine = self.host if isinstance(self.host, Machine) else None
+        to_run = {str(file) for job in self.workflow.dag.needrun_jobs() for file in job.output}
+        try:
+            if machine and any(self._job(file).cost.work for file in to_run & set(self.study.jobs)):
+                require_device(settings, machine)
+        except InputError as error:
+            sys.exit(f"Error: {error}")  # on its way out, Snakemake unlocks the folder
         Store(Path(settings.store)).register(Path(self.layout.root))
         for path in self.specs.values():
             remove_other_specs(path)
@@ -160,22 +206,31 @@ class Head(Wiring):
                 folder=self.layout.root,
                 settings=settings.model_dump(mode="json"),
                 specs={output: str(path) for output, path in self.specs.items()},
-                requests={output: asdict(self._request(output, 1)) for output in self.specs},
-                local_gpus=list(self.machine.gpus) if self.machine else [],
+                requests={output: asdict(self._allocation(output, 1)) for output in self.specs},
+                local_gpus=list(machine.gpus) if machine else [],
             )
         )
         os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
         os.environ["PROBCOUPLING_CODE"] = str(PACKAGE.parent)
+        os.environ[ON_SLURM] = "" if machine else "1"
         for name, value in ALLOCATOR.items():
             os.environ.setdefault(name, value)
+
+
+@contextmanager
+def _stopping_on_bad_input() -> Iterator[None]:
+    """End with the message alone, where Snakemake would wrap it in a traceback of the rules."""
+    try:
+        yield
+    except InputError as error:
+        print(f"Error: {error}", file=sys.stderr, flush=True)
+        os._exit(2)
 
 
 def wire(workflow: "Workflow", command_line: Mapping[str, Any]) -> Wiring:
     """Plan the study, or stop with a message, before any job starts."""
     if not workflow.is_main_process:
         return Queued()
-    try:
+    install_executor()
+    with _stopping_on_bad_input():
         return Head(workflow, command_line)
-    except InputError as error:
-        print(f"Error: {error}", file=sys.stderr, flush=True)
-        os._exit(2)  # Snakemake would wrap any exception in a traceback of the rules
