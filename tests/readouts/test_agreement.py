@@ -33,10 +33,10 @@ REACHES = (
 BEYOND_THE_TRIAL = 32
 """More tokens than a trial's prompts have, and fewer than those that are read here."""
 SAMPLE = {
-    TREE: "gemma3 gemma3_text gemma4 gemma4_text gpt2 gpt_neox gpt_oss granite llama mistral olmo3 "
-    "phi phi3 qwen3_moe smollm3 deepseek_v3",
-    CACHED: "bloom llama4_text qwen3_5_text",
-    WHOLE: "openai-gpt",
+    TREE: "cohere deepseek_v3 gemma3 gemma3_text gemma4 gemma4_text gemma4_unified gpt2 gpt_neox "
+    "gpt_oss granite llama mistral olmo3 phi phi3 qwen3_moe smollm3",
+    CACHED: "bloom deepseek_v32 llama4_text qwen3_5_text",
+    WHOLE: "mamba openai-gpt",
 }
 
 
@@ -78,7 +78,7 @@ def test_every_architecture_matches_plain_passes_or_is_refused():
     for name in MODEL_FOR_CAUSAL_LM_MAPPING_NAMES:
         try:
             model = twin(name)
-        except (InputError, ValueError):
+        except Exception:  # a configuration may object to these sizes in any way
             outcomes["cannot be built small"].append(name)
             continue
         try:
@@ -97,12 +97,12 @@ def test_every_architecture_matches_plain_passes_or_is_refused():
 @pytest.mark.parametrize(
     ("name", "overrides"),
     [
-        ("mistral", {"sliding_window": BEYOND_THE_TRIAL}),
         ("phimoe", {"sliding_window": BEYOND_THE_TRIAL}),
+        ("llama4_text", {"attn_temperature_tuning": False}),
         ("gemma4_text", {"num_hidden_layers": 8, "num_kv_shared_layers": 2}),
     ],
 )
-def test_the_tree_follows_windows_and_shared_keys(name, overrides):
+def test_the_tree_follows_windows_chunks_and_shared_keys(name, overrides):
     if name == "gemma4_text":
         overrides |= {"layer_types": AutoConfig.for_model(name).layer_types[:8]}
     assert engine_that_matches(twin(name, **overrides)) == "tree"

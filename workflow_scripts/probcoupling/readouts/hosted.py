@@ -41,6 +41,8 @@ LEAST_MASS = 0.5
 MOST_UNSEEN, MOST_REQUESTS = 0.02, 6
 """A reply of "1" does not show what would follow "0.". A confidence is asked for again while
 more than so much mass is unseen, up to so many requests."""
+MOST_UNSEEN_SHARE = 0.2
+"""If more of a confidence's mass than this stays unseen, the prompt gives no confidence."""
 PILOT_REQUESTS = VARIETY_REQUESTS = 6
 FEWEST_DISTINCT = 3
 """Not 2: rounding can make a greedy server that batches requests give a second reply."""
@@ -241,7 +243,10 @@ def number_masses(reply_tokens: Sequence[Token]) -> Row:
                 row[name] = np.array(masses) / given
     if not row["digits"].any() and re.match(r"0(?![.,]?\d)", text):  # a bare 0 is 0.0
         row["digits"] = row["single_digits"] = np.eye(10)[0]
-    return row | ({"p_zero": p_zero} if row["digits"].any() else {"unseen": p_zero})
+    if row["digits"].any():
+        return row | {"p_zero": p_zero}
+    nearly_one = p_zero <= MOST_UNSEEN_SHARE * (p_zero + row["p_one"])
+    return row | {"unseen": p_zero, "p_one": row["p_one"] * nearly_one}
 
 
 @dataclass(frozen=True, slots=True)

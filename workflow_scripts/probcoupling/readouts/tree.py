@@ -129,13 +129,16 @@ class TreePasses:
     def _one_pass(
         self, tokens: Tensor, depths: Tensor, attention: TreeAttention, read: Tensor
     ) -> Tensor:
+        # Llama 4's text model does not name the part below its head as its base.
+        model = self._model
+        body = model.model if model.base_model is model else model.base_model
         reset = _pass.set((attention, read))
         try:
-            output = self._model.base_model(
+            output = body(
                 input_ids=tokens[None],
                 position_ids=depths[None],
                 # Without a mask, transformers takes a jump in positions for a packed batch.
-                attention_mask=torch.ones_like(tokens[None]),
+                attention_mask=tokens.new_ones(1, attention.positions),
                 use_cache=False,
             )
         finally:

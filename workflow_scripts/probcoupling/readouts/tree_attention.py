@@ -29,6 +29,12 @@ class MaskRule:
     sees: Callable[[int, int, Tensor, Tensor], Tensor]
     """Takes a batch, a head, the positions of queries and those of keys, as in transformers."""
 
+    def __getitem__(self, parts: tuple[slice, ...]) -> "MaskRule":
+        """Gemma 4 cuts a mask to the positions that it needs, which here are all of them."""
+        if any(part.start or part.stop is not None for part in parts):
+            raise NotImplementedError("it cuts its attention mask")
+        return self
+
 
 def upload(array: np.ndarray, device: torch.device) -> Tensor:
     """Copy `array` to `device` without waiting for the work that is queued there."""
@@ -53,6 +59,8 @@ class TreeAttention:
         for row, index in zip(self._paths, used, strict=True):
             row[: len(growth.paths[index])] = growth.paths[index]
         self._groups = self._group_blocks()
+        self.positions = max(count, int(growth.depths.max()) + 1)
+        """How many positions a `MaskRule` must know."""
 
     def __len__(self) -> int:
         return self._stop - self._first
