@@ -176,6 +176,5 @@ def test_mistakes_are_named(config, command_line, message):
 def test_every_setting_is_documented():
     page = (ROOT / "docs/settings.md").read_text()
     assert [name for name in Settings.model_fields if f"`{name}`" not in page] == [
-        "keep_runs",
         "study_file",
     ]

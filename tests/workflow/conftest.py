@@ -1,5 +1,6 @@
 import fcntl
 import os
+from unittest import mock
 
 import pytest
 
@@ -27,3 +28,11 @@ def finished(smoke, tmp_path):
 @pytest.fixture
 def fresh(tmp_path):
     return Checkout.fresh(tmp_path / "checkout")
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    """An empty working folder. What jobs in this process do to the environment is undone."""
+    monkeypatch.chdir(tmp_path)
+    with mock.patch.dict(os.environ):
+        yield tmp_path

@@ -10,8 +10,7 @@ from probcoupling.errors import InputError
 from probcoupling.workflow import gpus
 from probcoupling.workflow.job import Job
 from probcoupling.workflow.store import fingerprint
-from probcoupling.workflow.store.entries import Store
-from probcoupling.workflow.store.running import require_unedited
+from probcoupling.workflow.store.running import require_same_code
 
 
 @pytest.fixture
@@ -67,38 +66,16 @@ def test_a_resource_that_cannot_be_followed_is_refused(package):
 
 def test_a_job_refuses_code_edited_since_it_was_planned(package):
     package(steps__some="def a(): X = 0")
-    order = Job(step="a", output="out", experiment="").order(fingerprint.content_digest)
-    require_unedited(order)
+    spec = Job(step="a", output="out", experiment="").spec()
+    require_same_code(spec)
     package(steps__some="def a(): X = 1")
     with pytest.raises(InputError, match="edited after this job was planned"):
-        require_unedited(order)
+        require_same_code(spec)
 
 
 @given(st.dictionaries(st.text(), st.integers()))
 def test_key_order_does_not_count(mapping):
     assert fingerprint.digest(mapping) == fingerprint.digest(dict(reversed(mapping.items())))
-
-
-def test_the_first_of_two_twins_stands(tmp_path):
-    store = Store(tmp_path)
-    with store.draft() as first, store.draft() as second:
-        (first / "result").write_text("first")
-        (second / "result").write_text("second")
-        assert store.find("step/settings/code") is None
-        store.add("step/settings/code", first)
-        store.add("step/settings/code", second)
-    assert (store.runs / "step/settings/code/result").read_text() == "first"
-    assert not list((tmp_path / "drafts").iterdir())
-
-
-def test_a_moved_project_stops_pruning(tmp_path):
-    store = Store(tmp_path / "store")
-    (tmp_path / "project/results/study").mkdir(parents=True)
-    store.register(tmp_path / "project/results/study")
-    assert store.users() == {tmp_path / "project/results/study"}
-    (tmp_path / "project").rename(tmp_path / "moved")
-    with pytest.raises(InputError, match="If it moved"):
-        store.users()
 
 
 def hold_a_gpu(barrier, seen):

@@ -87,7 +87,7 @@ def test_planning_imports_no_heavy_library():
 
 
 def test_specs_hold_no_machine_path(paper):
-    assert not any(str(ROOT) in str(paper.order(job)) for job in paper.jobs.values())
+    assert not any(str(ROOT) in str(job.spec()) for job in paper.jobs.values())
 
 
 def test_a_shared_run_gets_the_most_that_is_asked_of_it():

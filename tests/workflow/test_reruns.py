@@ -5,8 +5,9 @@ import os
 import shutil
 
 import pandas as pd
+import pytest
 
-from tests.workflow.checkout import LORA, PACKAGE, model_work
+from tests.workflow.checkout import LORA, PACKAGE, Checkout, model_work
 
 TRAIN = f"results/smoke/{LORA}/training.json"
 READ = f"results/smoke/{LORA}/readouts.parquet"
@@ -118,7 +119,7 @@ def test_nothing_stale_passes_without_snakemakes_records(finished):
     finished.configure(lora={"rank": 2})
     finished.pending()  # leaves a spec for rank 2, which the outputs will then be newer than
     finished.configure()
-    assert finished.computed(READ, "--forcerun", "train") == []
+    assert finished.computed(READ) == []
     (old,) = (finished.results / "specs" / LORA / "training.json").iterdir()
     shutil.rmtree(finished.path / ".snakemake")
     assert model_work(finished.pending()) == set()
@@ -140,11 +141,40 @@ def test_an_edited_file_with_an_old_time_is_noticed(finished):
     }
 
 
-def test_keep_runs_carries_work_over_a_code_change_and_prune_spares_it(finished):
-    finished.append(f"{PACKAGE}/steps/training.py", "EDITED = True")
-    assert finished.computed(READ, "--config", "keep_runs=true") == []
-    assert "Removed 0 entries" in finished.snakemake("prune")
-    assert finished.computed(READ, "--forcerun", "train") == []
+def test_forcerun_computes_what_the_store_has(finished):
+    assert finished.computed(READ, "--forcerun", "train") == ["train_lora"]
+
+
+@pytest.mark.slow
+def test_moved_and_renamed_code_trains_nothing_but_another_schedule_does(finished):
+    package = finished.path / PACKAGE
+    (package / "training/learner.py").rename(package / "training/update.py")
+    for path in package.rglob("*.py"):
+        text = path.read_text().replace("training.learner", "training.update")
+        path.write_text(text.replace("count_targets", "number_of_targets"))
+    targets = (READ, f"results/smoke/{FFT}")
+    assert not [
+        step for step in finished.computed(*targets) if step.startswith(("train_", "read_"))
+    ]
+    assert "Set aside 0 entries" in finished.snakemake("prune")
+
+    finished.replace(f"{PACKAGE}/training/update.py", "math.cos(math.pi *", "math.cos(3 *")
+    assert {"train_lora", "train_and_read"} <= set(finished.computed(*targets))
+
+
+@pytest.mark.slow
+def test_an_interrupted_run_that_was_copied_and_pruned_ends_as_a_fresh_one(finished, tmp_path):
+    before = (finished.path / TRAIN).read_bytes()
+    for checkout in (finished, fresh := Checkout.fresh(tmp_path / "fresh")):
+        checkout.configure(corpus={"passages": 12, "seed": 1})
+    finished.snakemake("results/smoke/data/occupation/sets/frequency-concise/training_set.parquet")
+    finished.snakemake("prune")
+    for path in finished.results.rglob("*"):
+        os.utime(path, (1.7e9, 1.7e9), follow_symlinks=False)
+    copy = finished.copy(tmp_path / "copy")
+    assert copy.computed(TRAIN) == ["train_lora"]
+    fresh.snakemake(TRAIN)
+    assert (copy.path / TRAIN).read_bytes() == (fresh.path / TRAIN).read_bytes() != before
 
 
 def test_each_target_needs_only_its_own_jobs(fresh):

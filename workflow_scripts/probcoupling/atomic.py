@@ -1,5 +1,6 @@
-"""Files that appear whole or not at all."""
+"""Files that appear whole or not at all, and what to say when a disk refuses them."""
 
+import errno
 import json
 import os
 import shutil
@@ -8,6 +9,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+from probcoupling.errors import InputError
+
+_FULL = "Free some space, then run the same command again. Finished work is kept."
+_LOCKED = (
+    "The store and `results/` must be writable: change their permissions, or set `store` in "
+    "config.yaml to a folder of your own."
+)
+_ADVICE = {errno.ENOSPC: _FULL, errno.EDQUOT: _FULL, errno.EROFS: _LOCKED, errno.EACCES: _LOCKED}
 
 
 @contextmanager
@@ -34,7 +44,7 @@ def link(path: Path, target: Path) -> None:
 
 
 def settle(draft: Path, folder: Path) -> None:
-    """Rename a folder once its files are on the disk. If a twin job was first, its own stands."""
+    """Rename a folder once its files are on the disk, unless another job's is there already."""
     for path in draft.rglob("*"):
         if path.is_file():
             with path.open("rb") as file:
@@ -45,4 +55,29 @@ def settle(draft: Path, folder: Path) -> None:
     except OSError:
         if not folder.is_dir():
             raise
-        shutil.rmtree(draft)
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def disk_fault(error: BaseException | None) -> str | None:
+    """A message, if a full or read-only disk lies behind `error`.
+
+    Libraries wrap the system's error in their own, but they keep its words.
+    """
+    if error is None:
+        return None
+    for number, advice in _ADVICE.items():
+        if os.strerror(number) in str(error):
+            return f"{str(error).strip().splitlines()[-1]}. {advice}"
+    return disk_fault(error.__cause__ or error.__context__)
+
+
+@contextmanager
+def explained_disk_faults() -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        if message := disk_fault(error):
+            raise InputError(message) from None
+        raise

@@ -117,6 +117,5 @@ class Settings(Site):
     sampling: Sampling = Sampling()
     analysis: Analysis = Analysis()
 
-    keep_runs: bool = False
     study_file: str = ""
     """The path of the user's own study file, which the loader fills in. Empty if built in."""

@@ -1,4 +1,4 @@
-"""One unit of work, and its order."""
+"""One unit of work, and its spec."""
 
 import os
 from collections.abc import Callable, Mapping
@@ -8,9 +8,14 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
+from probcoupling.models.hardware import Precision
 from probcoupling.workflow.cost import Cost
-from probcoupling.workflow.store.fingerprint import step_fingerprint
-from probcoupling.workflow.store.order import Order
+from probcoupling.workflow.store.fingerprint import (
+    content_digest,
+    library_versions,
+    step_fingerprint,
+)
+from probcoupling.workflow.store.specs import Spec
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +28,8 @@ class Job:
     """The keyword arguments of the step: all that it will know of the settings."""
     inputs: Mapping[str, str] = field(default_factory=dict)
     files: Mapping[str, Path] = field(default_factory=dict)
+    precision: Precision | None = None
+    """The setting of that name, for a job that runs a pretrained model."""
     stamp: str = ""
     """Stands for an input too large to hash each time: when it changes, the job runs again."""
     experiment: str
@@ -31,13 +38,16 @@ class Job:
     """The model that it fetches, trains or reads, by its name in the registry."""
     cost: Cost = field(default_factory=Cost)
 
-    def order(self, file_digest: Callable[[Path], str]) -> Order:
-        spec = {
-            "step": self.step,
-            "settings": to_jsonable_python(self.settings),
-            "files": {role: file_digest(path) for role, path in self.files.items()},
-            "stamp": self.stamp,
-            **step_fingerprint(self.step),
-        }
-        files = {role: os.path.relpath(path) for role, path in self.files.items()}
-        return Order(spec=spec, inputs=self.inputs, files=files, output=self.output)
+    def spec(self, file_digest: Callable[[Path], str] = content_digest) -> Spec:
+        return Spec(
+            step=self.step,
+            settings=to_jsonable_python(self.settings),
+            precision=self.precision,
+            file_digests={role: file_digest(path) for role, path in self.files.items()},
+            stamp=self.stamp,
+            code=step_fingerprint(self.step),
+            libraries=library_versions(),
+            inputs=dict(self.inputs),
+            files={role: os.path.relpath(path) for role, path in self.files.items()},
+            output=self.output,
+        )

@@ -2,12 +2,15 @@
 
 import json
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from probcoupling.atomic import write_json
 from probcoupling.workflow.store.fingerprint import digest
+
+if TYPE_CHECKING:
+    from snakemake.workflow import Workflow
 
 VARIABLE = "PROBCOUPLING_LAUNCH"
 
@@ -24,6 +27,24 @@ class Launch:
     """Each job's threads, GPUs and memory, likewise."""
     local_gpus: list[str]
     """The GPUs that jobs on this machine share; empty on a cluster, where Slurm assigns them."""
+    forced: list[str] = field(default_factory=list)
+    """The outputs that are to be computed again even if the store has them."""
+
+
+def forced_outputs(workflow: "Workflow") -> list[str]:
+    """The outputs that the user named in `--forcerun`, `--force` or `--forceall`.
+
+    Snakemake's own list will not do: it also holds interrupted jobs, whose work may be stored.
+    """
+    asked = workflow.dag_settings
+    names = {*asked.forcerun, *(asked.targets if asked.forcetargets else ())}
+    paths = {Path(name).resolve() for name in names}
+    return sorted(
+        str(output)
+        for job in workflow.dag.jobs
+        for output in job.output
+        if asked.forceall or job.rule.name in names or Path(output).resolve() in paths
+    )
 
 
 def announce(launch: Launch) -> None:

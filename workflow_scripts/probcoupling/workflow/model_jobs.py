@@ -2,27 +2,25 @@
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import product
-from pathlib import Path
 from typing import Any
 
 from probcoupling.experiments.runs import PlannedRun
+from probcoupling.models.lock import local_folders
 from probcoupling.settings.study import Settings
 from probcoupling.workflow.cost import Cost, fetch_cost, readout_cost, scratch_cost, training_cost
 from probcoupling.workflow.job import Job
 from probcoupling.workflow.layout import Layout
-from probcoupling.workflow.store.fingerprint import digest
+from probcoupling.workflow.store.fingerprint import folder_stamp
 
 
 def fetch_job(settings: Settings, layout: Layout, slug: str) -> Job:
     model = settings.registry[slug]
-    folder = Path(str(model.id)).expanduser()
-    files = sorted(path for path in folder.glob("*") if path.is_file())
+    tokenizer = {"tokenizer": model.tokenizer} if model.tokenizer else {}
     return Job(
         step="fetch",
         output=layout.lock(slug),
-        settings={"model_id": model.id, "revision": model.revision, "chat": model.chat},
-        stamp=digest([(path.name, path.stat().st_size, path.stat().st_mtime) for path in files]),
+        settings={"model_id": model.id, "revision": model.revision, "chat": model.chat} | tokenizer,
+        stamp=folder_stamp(local_folders(str(model.id), model.tokenizer)),
         experiment="models",
         model=slug,
         cost=fetch_cost(model),
@@ -33,7 +31,8 @@ def run_jobs(settings: Settings, layout: Layout, planned: PlannedRun) -> Iterato
     """The one or two jobs that end in a run's `readouts.parquet`."""
     run, readout = planned.run, planned.readout
     model = settings.registry[run.model]
-    job = partial(Job, experiment=planned.experiments[0], model=run.model)
+    precision = None if model.endpoint else settings.precision
+    job = partial(Job, experiment=planned.experiments[0], model=run.model, precision=precision)
     lock = {} if model.endpoint else {"lock": layout.lock(run.model)}
     probes = {"probes": layout.data(run.dataset, "probes.parquet")}
     source = {"training_set": layout.training_set(run.dataset, run.source)}
@@ -80,20 +79,9 @@ def run_jobs(settings: Settings, layout: Layout, planned: PlannedRun) -> Iterato
     )
 
 
-def scratch_cells(settings: Settings) -> dict[str, list[tuple[str, int, str]]]:
-    """The size, events and condition of the cells behind `table2` and `fig7`."""
-    scratch = settings.scratch
-    if not scratch.seeds:
-        return {"table2": [], "fig7": []}
-    conditions = ["paired", "control"] if scratch.control else ["paired"]
-    table = list(product([scratch.table_size], [scratch.table_events], conditions))
-    grid = product(scratch.sizes, scratch.events, ["paired"])
-    return {"table2": table, "fig7": sorted({*grid, *table})}
-
-
 def scratch_jobs(settings: Settings, layout: Layout) -> Iterator[Job]:
     scratch = settings.scratch
-    for size, events, condition in scratch_cells(settings)["fig7"]:
+    for size, events, condition in scratch.cells()["fig7"]:
         yield Job(
             step="scratch",
             output=layout.cell(f"{size}/{events}/{condition}"),

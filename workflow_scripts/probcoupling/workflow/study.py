@@ -1,6 +1,5 @@
 """A study as a list of jobs."""
 
-from functools import cache
 from pathlib import Path
 
 from probcoupling.errors import require
@@ -12,8 +11,6 @@ from probcoupling.workflow.job import Job
 from probcoupling.workflow.layout import Layout
 from probcoupling.workflow.model_jobs import fetch_job, run_jobs, scratch_jobs
 from probcoupling.workflow.result_jobs import FIGURES, result_jobs
-from probcoupling.workflow.store.fingerprint import content_digest
-from probcoupling.workflow.store.order import Order
 
 
 class Study:
@@ -24,7 +21,6 @@ class Study:
         self.figures = [*FIGURES, *settings.figures]
         self.datasets = plan_datasets(settings)
         self.runs = plan_runs(settings, self.datasets)
-        self._file_digest = cache(content_digest)
 
         runs = [planned.run for planned in self.runs]
         jobs: list[Job] = []
@@ -39,9 +35,6 @@ class Study:
         jobs += result_jobs(settings, self.runs, layout, into=layout)
         self.jobs = {job.output: job for job in jobs}
         """By first output; every job comes after those that make its inputs."""
-
-    def order(self, job: Job) -> Order:
-        return job.order(self._file_digest)
 
     def maker(self, path: str) -> Job:
         """The job that writes `path`, which may be a later one of its outputs."""

@@ -19,7 +19,7 @@ from probcoupling.errors import InputError
 from probcoupling.settings.loading import load_settings
 from probcoupling.workflow.executor import install_executor
 from probcoupling.workflow.job import Job
-from probcoupling.workflow.launch import Launch, announce, current_launch
+from probcoupling.workflow.launch import Launch, announce, current_launch, forced_outputs
 from probcoupling.workflow.layout import Layout
 from probcoupling.workflow.machines import (
     Allocation,
@@ -29,9 +29,8 @@ from probcoupling.workflow.machines import (
     this_machine,
 )
 from probcoupling.workflow.slurm_limits import ON_SLURM, Slurm
-from probcoupling.workflow.store.entries import Store
 from probcoupling.workflow.store.fingerprint import PACKAGE
-from probcoupling.workflow.store.specs import place_spec, remove_other_specs
+from probcoupling.workflow.store.status import Specs
 from probcoupling.workflow.study import Study
 
 if TYPE_CHECKING:
@@ -138,7 +137,7 @@ class Head(Wiring):
         self.tables = [Path(output).stem for output in study.jobs if is_table(output)]
         self.question_sets = [d.name for d in study.datasets.values() if not d.fictional]
         self.hosted_models = [s for s, model in study.settings.registry.items() if model.endpoint]
-        self.specs: dict[str, Path] = {}
+        self.specs = Specs(study)
         self.allocations: dict[tuple[str, int], Allocation] = {}
 
     @cached_property
@@ -168,11 +167,9 @@ class Head(Wiring):
         return self.study.jobs[output]
 
     def _spec(self, output: str) -> str:
-        job = self._job(output)
-        if output not in self.specs:
-            self._allocation(output, 1)  # sets the limits on resources before any is evaluated
-            self.specs[output] = place_spec(Path(self.layout.specs(output)), self.study.order(job))
-        return str(self.specs[output])
+        self._allocation(output, 1)  # sets the limits on resources before any is evaluated
+        with _stopping_on_bad_input():
+            return str(self.specs.place(output))
 
     def _inputs(self, output: str) -> Iterable[str]:
         return self._job(output).inputs.values()
@@ -196,18 +193,18 @@ class Head(Wiring):
         try:
             if machine and any(self._job(file).cost.work for file in to_run & set(self.study.jobs)):
                 require_device(settings, machine)
+            self.specs.start()
         except InputError as error:
             sys.exit(f"Error: {error}")  # on its way out, Snakemake unlocks the folder
-        Store(Path(settings.store)).register(Path(self.layout.root))
-        for path in self.specs.values():
-            remove_other_specs(path)
+        placed = self.specs.placed
         announce(
             Launch(
                 folder=self.layout.root,
                 settings=settings.model_dump(mode="json"),
-                specs={output: str(path) for output, path in self.specs.items()},
-                requests={output: asdict(self._allocation(output, 1)) for output in self.specs},
+                specs={output: str(path) for output, path in placed.items()},
+                requests={output: asdict(self._allocation(output, 1)) for output in placed},
                 local_gpus=list(machine.gpus) if machine else [],
+                forced=forced_outputs(self.workflow),
             )
         )
         os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])

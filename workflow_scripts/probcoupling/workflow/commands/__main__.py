@@ -3,6 +3,7 @@
 import importlib
 import sys
 
+from probcoupling.atomic import explained_disk_faults
 from probcoupling.errors import InputError
 from probcoupling.settings.study import Settings
 from probcoupling.workflow.launch import current_launch
@@ -12,7 +13,8 @@ from probcoupling.workflow.study import Study
 def main() -> None:
     command = importlib.import_module(f"probcoupling.workflow.commands.{sys.argv[1]}")
     try:
-        command.run(Study(Settings.model_validate(current_launch().settings)))
+        with explained_disk_faults():
+            command.run(Study(Settings.model_validate(current_launch().settings)))
     except InputError as error:
         sys.exit(f"Error: {error}")
 

@@ -9,7 +9,8 @@ from probcoupling.models.hardware import CPU
 from probcoupling.workflow.layout import Layout
 from probcoupling.workflow.result_jobs import result_jobs
 from probcoupling.workflow.store.entries import Store
-from probcoupling.workflow.store.running import compute, publish
+from probcoupling.workflow.store.running import publish
+from probcoupling.workflow.store.specs import compute
 from probcoupling.workflow.store.status import DONE, statuses
 from probcoupling.workflow.study import Study
 
@@ -29,9 +30,9 @@ def run(study: Study) -> None:
     for job in tqdm(list(jobs), desc="partial results"):
         with store.draft() as out:
             compute(
-                study.order(job),
+                job.spec(),
                 out=out,
-                store=store,
+                store=store.root,
                 checkpoints=out,
                 threads=1,
                 hardware=CPU,

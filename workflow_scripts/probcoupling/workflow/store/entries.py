@@ -1,15 +1,76 @@
-"""Expensive work by content key, outside `results/` and shared by all studies."""
+"""The store: finished runs, kept outside `results/` and shared by all studies."""
 
+import json
 import shutil
+import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from datetime import date
 from pathlib import Path
+from typing import Any
 
-from probcoupling.atomic import link, settle
-from probcoupling.errors import require
-from probcoupling.workflow.store.fingerprint import digest
+from probcoupling.atomic import link, settle, write_json
+from probcoupling.workflow.store.fingerprint import content_digest, digest
+
+RECORD = ".entry.json"
+
+Manifest = dict[str, dict[str, Any]]
+"""The `size` and `digest` of each file, by its path within a folder."""
+
+
+def manifest_of(folder: Path) -> Manifest:
+    return {
+        str(path.relative_to(folder)): {"size": path.stat().st_size, "digest": content_digest(path)}
+        for path in sorted(folder.rglob("[!.]*"))
+        if path.is_file()
+    }
+
+
+def is_intact(
+    folder: Path,
+    manifest: Manifest,
+    file_digest: Callable[[Path], str] = content_digest,
+    *,
+    hash_weights: bool = True,
+) -> bool:
+    """Without `hash_weights`, files in subfolders are known by their size alone, which is quick."""
+    for name, expected in manifest.items():
+        path = folder / name
+        if not path.is_file() or path.stat().st_size != expected["size"]:
+            return False
+        if (hash_weights or "/" not in name) and file_digest(path) != expected["digest"]:
+            return False
+    return True
+
+
+@dataclass(frozen=True, kw_only=True)
+class Origin:
+    """What made a run, besides the settings and inputs that are in its key."""
+
+    version: str
+    """The hash of the code and libraries."""
+    precision: str
+    canaries: dict[str, Any]
+    """What that version's canary gave, by hardware. Empty if the step has none."""
+    upgraded: bool = False
+    """Whether it was taken over from a store of the first format."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    """One finished run. Its files never change: computing it again makes another entry."""
+
+    folder: Path
+    origin: Origin
+    files: Manifest
+    made: float
+
+    @property
+    def name(self) -> str:
+        """Its path under `runs/`."""
+        return "/".join(self.folder.parts[-3:])
 
 
 @dataclass(frozen=True)
@@ -20,21 +81,13 @@ class Store:
     def runs(self) -> Path:
         return self.root / "runs"
 
-    def checkpoints(self, key: str) -> Path:
-        return self.root / "checkpoints" / key
+    @property
+    def pruned(self) -> Path:
+        """Holds a folder for each day on which something was set aside, laid out like the store."""
+        return self.root / "pruned"
 
-    def find(self, key: str, *, any_code: bool = False) -> str | None:
-        """The key of the entry that holds this work; with `any_code`, whichever code did it."""
-        entry = self.runs / key
-        if entry.is_dir():
-            return key
-        others = [path for path in entry.parent.glob("*") if path.is_dir()] if any_code else []
-        newest = max(others, key=lambda path: path.stat().st_mtime, default=None)
-        return str(newest.relative_to(self.runs)) if newest else None
-
-    def alias(self, key: str, existing: str) -> None:
-        """Let `key` stand for the same work done by other code."""
-        link(self.runs / key, self.runs / existing)
+    def checkpoints(self, name: str) -> Path:
+        return self.root / "checkpoints" / name
 
     @contextmanager
     def draft(self) -> Iterator[Path]:
@@ -46,20 +99,48 @@ class Store:
         finally:
             shutil.rmtree(folder, ignore_errors=True)
 
-    def add(self, key: str, draft: Path) -> None:
-        settle(draft, self.runs / key)
+    def folders(self, pattern: str) -> list[Path]:
+        """The folders that match `pattern` under `runs/`, whether in place or set aside."""
+        found = [*self.runs.glob(pattern), *self.pruned.glob(f"*/runs/{pattern}")]
+        return [path for path in found if path.is_dir() and not path.is_symlink()]
+
+    def entries(self, key: str) -> list[Entry]:
+        """The entries under `key` whose record can be read, the newest first."""
+        entries = []
+        for folder in self.folders(f"{key}/*"):
+            try:
+                record = json.loads((folder / RECORD).read_bytes())
+            except (FileNotFoundError, ValueError):
+                continue
+            entries.append(Entry(folder=folder, origin=Origin(**record.pop("origin")), **record))
+        return sorted(entries, key=lambda entry: -entry.made)
+
+    def add(self, key: str, source: Path, origin: Origin) -> Entry:
+        """Move the folder `source` into the store."""
+        entry = Entry(
+            folder=self.runs / key / uuid.uuid4().hex[:20],
+            origin=origin,
+            files=manifest_of(source),
+            made=time.time(),
+        )
+        record = {"origin": asdict(origin), "files": entry.files, "made": entry.made}
+        write_json(source / RECORD, record)
+        settle(source, entry.folder)
+        return entry
+
+    def set_aside(self, folder: Path) -> None:
+        settle(folder, self.pruned / date.today().isoformat() / folder.relative_to(self.root))
+
+    def place_of(self, folder: Path) -> Path:
+        """Where an entry's folder belongs under `runs/`, wherever it is now."""
+        return self.runs.joinpath(*folder.parts[-3:])
+
+    def bring_back(self, folder: Path) -> Path:
+        """Move an entry's folder to its place, if it was set aside, and give that place."""
+        if folder != self.place_of(folder):
+            settle(folder, self.place_of(folder))
+        return self.place_of(folder)
 
     def register(self, results: Path) -> None:
         """Note a results folder that uses this store, so that pruning spares its runs."""
         link(self.root / "users" / digest(str(results.resolve())), results)
-
-    def users(self) -> set[Path]:
-        """The results folders that still exist. One whose whole project is missing is an error."""
-        folders = {user: user.resolve() for user in self.root.glob("users/*")}
-        for user, folder in folders.items():
-            require(
-                folder.parent.is_dir(),
-                f"{folder} used this store, but is missing. If it moved, run `snakemake plan` for "
-                f"each study in its new place. Then, or if it is gone for good, delete {user}.",
-            )
-        return {folder for folder in folders.values() if folder.is_dir()}

@@ -3,8 +3,11 @@
 import ast
 import hashlib
 import json
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +17,11 @@ from probcoupling.errors import InputError
 from probcoupling.shipped import resource
 
 PACKAGE = Path(__file__).resolve().parents[2]
+LIBRARIES = (
+    *("numpy", "pandas", "pyarrow", "scipy", "torch"),
+    *("accelerate", "jinja2", "peft", "safetensors", "tokenizers", "transformers"),
+)
+"""The libraries that can move a number."""
 
 
 def digest(value: Any) -> str:
@@ -22,10 +30,13 @@ def digest(value: Any) -> str:
 
 
 def content_digest(path: Path) -> str:
-    """The hash of a file, or of the files in a folder. For YAML, only its data counts."""
+    """The hash of a file, or of the files in a folder. Comments in YAML and Python do not count."""
     if path.is_dir():
         files = (file for file in path.glob("[!.]*") if not file.name.endswith("~"))
         return digest({file.name: content_digest(file) for file in files})
+    if path.suffix == ".py":
+        with suppress(SyntaxError):  # reported when the file is run
+            return digest(_tree(ast.parse(path.read_bytes())))
     with path.open("rb") as file:
         if path.suffix.lower() not in (".yaml", ".yml"):
             return hashlib.file_digest(file, "sha256").hexdigest()[:20]
@@ -40,6 +51,35 @@ def _event(event: yaml.Event) -> list[Any]:
         type(event).__name__,
         *(getattr(event, key, "") for key in ("value", "anchor", "style")),
     ]
+
+
+def data_digest(path: Path) -> str:
+    """The hash of the data in a parquet or JSON file, whichever library version wrote it."""
+    if path.suffix == ".parquet":
+        import pyarrow.parquet as pq
+
+        with pq.ParquetFile(path) as file:
+            return digest(file.read().to_pydict())
+    return digest(json.loads(path.read_bytes())) if path.suffix == ".json" else content_digest(path)
+
+
+def folder_stamp(folders: Iterable[Path]) -> str:
+    """A quick sign that large files may have changed. Only their contents say that they have.
+
+    Every write moves a file's `ctime`, which no program can set back.
+    """
+    files = sorted(path for folder in folders for path in folder.glob("[!.]*") if path.is_file())
+    return digest([(path.name, path.stat().st_size, path.stat().st_ctime_ns) for path in files])
+
+
+@cache
+def library_versions() -> dict[str, str]:
+    """The installed versions of `LIBRARIES`."""
+    versions = {}
+    for name in LIBRARIES:
+        with suppress(metadata.PackageNotFoundError):
+            versions[name] = metadata.version(name)
+    return versions
 
 
 @dataclass(frozen=True)
@@ -131,8 +171,8 @@ def step_code(step: str) -> Module:
 
 
 @cache
-def step_fingerprint(step: str) -> dict[str, Any]:
-    """Hashes of the package modules that a step imports, at any depth, and of their resources."""
+def step_fingerprint(step: str) -> str:
+    """The hash of the package modules that a step imports, at any depth, and of their resources."""
     modules = {step: step_code(step)}
     pending = list(modules[step].imports)
     while pending:
@@ -140,11 +180,13 @@ def step_fingerprint(step: str) -> dict[str, Any]:
         if name not in modules and (path := module_file(name)):
             modules[name] = _module(path)
             pending += modules[name].imports
-    resources = sorted({name for module in modules.values() for name in module.resources})
-    return {
-        "code": digest({name: module.digest for name, module in modules.items()}),
-        "resources": {name: content_digest(resource(name)) for name in resources},
-    }
+    resources = {name for module in modules.values() for name in module.resources}
+    return digest(
+        {
+            "modules": {name: module.digest for name, module in modules.items()},
+            "resources": {name: content_digest(resource(name)) for name in resources},
+        }
+    )
 
 
 def forget() -> None:
