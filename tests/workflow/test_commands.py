@@ -57,12 +57,12 @@ def test_partial_leaves_out_unfinished_and_stale_runs(finished):
 
 
 def test_prune_removes_only_unused_runs(finished):
-    assert "Removed 0 entries" in finished.snakemake("prune", "--config", "study=quick")
+    assert "Set aside 0 entries" in finished.snakemake("prune", "--config", "study=quick")
     reply = finished.path / "store/replies/kept"
     reply.parent.mkdir(exist_ok=True)
     reply.touch()
     shutil.rmtree(finished.results / LORA)
-    assert "Removed 2 entries" in finished.snakemake("prune")
+    assert "Set aside 2 entries" in finished.snakemake("prune")
     assert not list(finished.path.glob("store/runs/train_lora/*/*"))
     assert list(finished.path.glob("store/runs/train_and_read/*/*")) and reply.exists()
 
