@@ -166,6 +166,14 @@ def test_a_hook_that_the_tree_would_misplace_is_noticed():
     assert engine_that_matches(model) == "plain"
 
 
+def test_in_bfloat16_a_hook_rules_out_shortcuts_as_rounding_could_hide_its_effect():
+    model = tiny_model("qwen3").bfloat16()
+    model(torch.tensor([[3, 4]]), output_hidden_states=True)  # transformers adds hooks of its own
+    assert read(model).attrs["engine"] == "tree"
+    model.model.layers[0].register_forward_hook(lambda _, __, x: x + 0.01 * x[:, :1])
+    assert read(model).attrs["engine"] == "plain"
+
+
 INVOCATION = TOKENIZER("Answer:", add_special_tokens=False).input_ids
 RANDOM_LORA = {"task_type": "CAUSAL_LM", "init_lora_weights": False}
 

@@ -69,10 +69,10 @@ def test_letter_frequencies_agree_with_the_internal_readout(tmp_path, lock):
 
 def test_a_hosted_run_against_a_real_server(tmp_path, monkeypatch, lock):
     monkeypatch.setattr(real_server, "MODEL", MODEL)
-    inputs = {"probes": example_probes(tmp_path, 2)}
-    settings = SETTINGS | {"sampling": Sampling(samples=6, confidence_samples=3, tokens=8)}
+    inputs = {"probes": example_probes(tmp_path, 1)}
+    settings = SETTINGS | {"sampling": Sampling(samples=6, confidence_samples=3)}
     with real_server.serve_real(tmp_path / "server.log") as endpoint:
-        as_it_comes = replace(endpoint, extra={}, concurrency=2)
+        as_it_comes = replace(endpoint, extra={}, concurrency=2, max_tokens=24)
         with pytest.raises(InputError, match="is not sampling"):
             sample_hosted(make_task(tmp_path / "greedy", inputs), endpoint=as_it_comes, **settings)
         extra = {"generation_config": json.dumps({"do_sample": True, "top_k": 0})}

@@ -100,11 +100,34 @@ def _needs_whole_prompts(model: Any, longest: Callable[[], int]) -> str | None:
     """What rules out every shortcut, although a comparison on a short text might not show it."""
     if kind := _adapter_that_needs_peft(model):
         return f"an adapter of kind {kind} needs PEFT's own forward pass"
+    if _is_rounded(model) and (addition := _unlike_its_twin(model)):
+        return f"in 16 bits no comparison is fine enough to clear {addition}"
     rotary = getattr(model.config.get_text_config(), "rope_parameters", None) or {}
     for own in (rotary, *(value for value in rotary.values() if isinstance(value, dict))):
         limit = own.get("original_max_position_embeddings")
         if own.get("rope_type") == "longrope" and longest() > limit:
             return f"the model places all tokens anew once a prompt has more than {limit:,}"
+    return None
+
+
+def _is_rounded(model: Any) -> bool:
+    return precision_of(inner_model(model)).itemsize < 4
+
+
+def _unlike_its_twin(model: Any) -> str | None:
+    """What a user added that may mix tokens. LoRA, IA3 and an embedding take each by itself."""
+    kinds = {config.peft_type.value for config in getattr(model, "peft_config", {}).values()}
+    if others := kinds - {"LORA", "IA3"}:
+        return f"an adapter of kind {min(others)}"
+    for name, layer in model.named_modules():
+        hooks = [*layer._forward_pre_hooks.values(), *layer._forward_hooks.values()]
+        own = [
+            hook
+            for hook in hooks
+            if not str(getattr(hook, "__module__", "")).startswith("transformers.")
+        ]
+        if own and not isinstance(layer, torch.nn.Embedding):
+            return f"the hook on {name or 'the model'}"
     return None
 
 
@@ -141,7 +164,7 @@ class _Examination:
     @cached_property
     def _trials(self) -> list["_Trial"]:
         model, example = self._model, self._example
-        if precision_of(inner_model(model)).itemsize >= 4:
+        if not _is_rounded(model):
             return [_Trial(model, example, FLOAT32_TOLERANCE)]
         try:
             twin = _Trial(

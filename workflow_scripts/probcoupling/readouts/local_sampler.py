@@ -182,7 +182,10 @@ class LocalSampler:
         self, prompts: list[Ints], prompt_of: list[int], uniforms: np.ndarray
     ) -> list[list[int]]:
         """The tokens of each reply, without its end token. Reply i follows `prompt_of[i]`."""
-        batch = (_CachedBatch if self.engine is BATCHED else _WholeBatch)(self._model, prompts)
+        kind: type[_CachedBatch | _WholeBatch] = (
+            _CachedBatch if self.engine is BATCHED else _WholeBatch
+        )
+        batch = kind(self._model, prompts)
         replies: list[list[int]] = [[] for _ in prompt_of]
         running, rows = np.arange(len(replies)), prompt_of  # each running reply's row of the batch
         for step in range(self._tokens):
@@ -224,7 +227,7 @@ def write_sampled(
     name = f"sampled, {sampler.engine.name}"
     print(f"Readout engine: {name}.", *sampler.reasons, sep="\n", file=sys.stderr)
     ask = partial(SampledScorer(sampler, sampling, seed).ask, readout=readout)
-    files = read_resuming(partial(map, ask), in_chunks(items), output, name)
+    files = read_resuming(lambda chunks: map(ask, chunks), in_chunks(items), output, name)
     frames = [pd.read_parquet(file) for file in files]
     print(describe_unparsed(frames), file=sys.stderr)
     write_run(frames, output, name)
