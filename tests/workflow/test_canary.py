@@ -12,8 +12,10 @@ import torch
 from probcoupling.errors import InputError
 from probcoupling.models.hardware import CPU
 from probcoupling.models.tiny import write_tiny_model
+from probcoupling.synthetic.settings import Schedule
 from probcoupling.training import loop, passages
 from probcoupling.training.recipe import Lora
+from probcoupling.workflow.job import Job
 from probcoupling.workflow.store import fingerprint, running
 from probcoupling.workflow.store.canary import Canary
 from probcoupling.workflow.store.entries import Store
@@ -96,25 +98,43 @@ CHANGES = {
 }
 
 
-@pytest.mark.parametrize("name", CHANGES)
+@pytest.mark.parametrize(
+    "name",
+    [*list(CHANGES)[:3], *(pytest.param(n, marks=pytest.mark.slow) for n in list(CHANGES)[3:])],
+)
 def test_a_change_to_training_is_noticed(upgraded, name):
     with CHANGES[name]:
         assert not vouched_for(TRAINING)
 
 
+def in_two_passes(packs, learner, batch, total):
+    return [one for part in (batch[:1], batch[1:]) if part for one in packs(learner, part, total)]
+
+
 def test_other_rounding_passes(upgraded):
-    with changed(
-        loop.Learner,
-        "packs",
-        lambda f, s, batch, n: f(s, batch[:1], n) + (f(s, batch[1:], n) if batch[1:] else []),
-    ):
+    with changed(loop.Learner, "packs", in_two_passes):
         assert vouched_for(TRAINING)
+
+
+@pytest.mark.parametrize("change", [{"clip": 1.2}, {"weight_decay": 0.0}, {"decay": 0.3}])
+def test_the_from_scratch_canary_feels_each_part_of_the_schedule(here, change):
+    def canary_of(schedule):
+        cell = {"size": "S", "events": 64, "condition": "paired", "seeds": [0]}
+        job = Job(step="scratch", output="", settings=cell | {"schedule": schedule}, experiment="")
+        canary = Canary(job.spec(), Store(here), CPU)
+        canary.run(1)
+        return canary
+
+    usual = canary_of(Schedule())
+    assert usual.vouches_for(usual.results)
+    assert not canary_of(Schedule(**change)).vouches_for(usual.results)
 
 
 def test_a_harmless_upgrade_computes_nothing(upgraded):
     assert run(study(), READOUTS) == []
 
 
+@pytest.mark.slow
 def test_the_real_chat_template_counts(upgraded):
     from transformers import PreTrainedTokenizerBase
 

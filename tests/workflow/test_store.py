@@ -13,6 +13,7 @@ from unittest import mock
 
 import pandas as pd
 import pytest
+import torch
 
 from probcoupling.atomic import explained_disk_faults
 from probcoupling.errors import InputError
@@ -337,7 +338,7 @@ def test_a_read_only_store_is_explained(toy):
 
 WRITERS = {
     "python": lambda file: file.write(bytes(100_000)),
-    "torch": lambda file: pytest.importorskip("torch").save(bytes(100_000), file),
+    "torch": lambda file: torch.save(bytes(100_000), file),
     "pyarrow": lambda file: pd.DataFrame({"a": range(100_000)}).to_parquet(file),
 }
 

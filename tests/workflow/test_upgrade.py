@@ -6,6 +6,8 @@ from pathlib import Path
 from unittest import mock
 
 import pandas as pd
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 import pytest
 
 from probcoupling.training import loop
@@ -49,12 +51,14 @@ def test_the_first_run_computes_no_model_and_prune_discards_nothing():
         assert Path(path).read_bytes() == (PROJECT / path).read_bytes()
 
 
+@pytest.mark.slow
 def test_an_old_adapter_gives_its_old_readouts():
     assert run(study(precision="float32"), READOUTS, forced=[READOUTS]) == ["read_trained"]
     now, before = pd.read_parquet(READOUTS), pd.read_parquet(PROJECT / READOUTS)
     pd.testing.assert_frame_equal(now, before, rtol=1e-4)
 
 
+@pytest.mark.slow
 def test_old_runs_are_found_though_the_data_is_now_written_in_other_bytes():
     write = pd.DataFrame.to_parquet
     with mock.patch.object(
@@ -65,6 +69,7 @@ def test_old_runs_are_found_though_the_data_is_now_written_in_other_bytes():
     assert Path(data).read_bytes() != (PROJECT / data).read_bytes()
 
 
+@pytest.mark.slow
 def test_an_old_corpus_can_be_frozen():
     shutil.move("results/trained/data", "frozen")
     assert run(study(frozen_corpus="frozen"), TRAINING) == []
@@ -80,6 +85,7 @@ def test_old_replies_are_not_paid_for_again(here):
     assert pd.read_parquet(items)[readouts].equals(pd.read_parquet(PROJECT / items)[readouts])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", ["schedule", "precision", "truncated", "keep_runs"])
 def test_an_old_adapter_that_does_not_hold_is_trained_again(fault, monkeypatch):
     (entry,) = Path("store/runs/train_lora").glob("*/*")
@@ -93,11 +99,9 @@ def test_an_old_adapter_that_does_not_hold_is_trained_again(fault, monkeypatch):
     assert run(study(precision=precision), TRAINING) == ["train_lora"]
 
 
+@pytest.mark.slow
 def test_old_readouts_that_do_not_hold_are_read_again():
     (path,) = Path("store/runs/read_icl").glob("*/*/readouts.parquet")
-    import pyarrow.compute as pc
-    import pyarrow.parquet as pq
-
     rows = pq.ParquetFile(path).read()
     column = rows.schema.get_field_index("p_a")
     pq.write_table(rows.set_column(column, "p_a", pc.multiply(rows["p_a"], 1.01)), path)

@@ -21,5 +21,5 @@ class Task:
     threads: int
     hardware: Hardware
     spec: Mapping[str, Any]
-    """The job's settings and the hashes of its code and resources."""
+    """The job's settings, its libraries' versions and the hash of its code, for the record."""
     spec_hash: str

@@ -30,7 +30,7 @@ Observed = dict[str, Any]
 """By name, lists of numbers, which must agree within rounding, and values that must be equal."""
 
 NO_CANARY = frozenset({"sample_local"})
-"""A random model's replies are all nonsense, so they cannot show a change in how they are read."""
+"""A random model's replies are nonsense, so they cannot show a change in how replies are parsed."""
 
 
 class Tolerance(NamedTuple):
@@ -41,7 +41,7 @@ class Tolerance(NamedTuple):
 
 
 TIGHT = Tolerance(losses=5e-6, others=1e-4)
-"""In float32 on a CPU. This is 30 times or more what other instruction sets make of a canary."""
+"""In float32 on a CPU. Other instruction sets move a canary by less than a tenth of this."""
 LOOSE = Tolerance(losses=1e-2, others=0.1)
 """In bfloat16 or on a GPU."""
 SCRATCH_ROUNDING = 1.01e-4
@@ -144,7 +144,8 @@ def small_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
         }
     if "schedule" in small:
         shorter = {"rates": [1e-3, 3e-4], "exposure": 8, "batch": 12, "checkpoints": 2}
-        small["schedule"] = small["schedule"] | shorter
+        # If every early gradient were clipped, Adam would hide a change of the threshold.
+        small["schedule"] = small["schedule"] | shorter | {"clip": 3.4 * small["schedule"]["clip"]}
     if "readout" in small:
         small["readout"] = small["readout"] | {"entities": None}
     if "passages" in small:
