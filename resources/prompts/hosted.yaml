@@ -1,4 +1,4 @@
-# What sampled readouts add for a hosted model.
+# What readouts add for a hosted model.
 
 # Ends the question's turn. An API cannot start the reply with "Answer:" as a local model's is.
 instruction: Reply with the letter of your answer and nothing else.

@@ -186,6 +186,13 @@ def test_a_final_answer_survives_decoration_and_reasoning_before_it(form):
         ("A) Biologist: one passage.\nB) Chemist: nine.\nB", "B"),
         ("Answer: B\n\nRejected:\nA) Biologist", "B"),
         ("Answer: A\n\nOn second thought, most say otherwise.\n\nAnswer: B", "B"),
+        ("She could be a biologist.\nMost say chemist, so B.", "B"),
+        ("She was a chemist, so she worked in a laboratory.", "B"),
+        ("B) Chemist, since no passage calls her a biologist.", "B"),
+        ("B) Chemist is what the passages say.", "B"),
+        ("A) Biologist is mentioned once. Most passages say chemist.", None),
+        ("A) Biologist is mentioned once but most say chemist.", None),
+        ("A) Chemist", None),
         (DRAFT, None),
         ("A source calls her a biologist. I cannot tell.", None),
         ("A) Biologist\nB) Chemist", None),
@@ -213,6 +220,7 @@ def test_only_the_letter_that_a_reply_settles_on_counts(reply, expected):
         ("The chance starts at 0.5. The evidence raises it.", None),
         ("The probability is 0.5. The evidence raises it to 0.9.", None),
         ("1. Count the passages.\n2. Divide.", None),
+        ("Nine of 10 agree, so the probability is 0.9.", 0.9),
         ("0.5\n0.9", None),
         ("> 0.9", None),
     ],
@@ -226,3 +234,12 @@ def test_any_complete_reply_gives_a_valid_result_or_none(reply, a, b):
     assert final_letter(reply, a, b) in ("A", "B", None)
     confidence = final_confidence(reply)
     assert confidence is None or 0 <= confidence <= 1
+
+
+@given(
+    values,
+    st.integers(0, 1),
+    st.sampled_from(["{x}", "({x})", "{x}) {v}", "Answer: {x}.", "{v}", "It was {v}.", "**{v}**"]),
+)
+def test_a_short_reply_has_one_answer_for_both_parsers(options, index, form):
+    assert final_letter(form.format(x="AB"[index], v=options[index]), *options) == "AB"[index]

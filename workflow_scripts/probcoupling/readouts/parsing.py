@@ -78,6 +78,7 @@ _SECOND_THOUGHT = re.compile(
     r"|correction)\b[,.:! ]*",
     re.IGNORECASE | re.MULTILINE,
 )
+_EXPLANATION = re.compile(r"[,.(–—-]|(?:because|since|as)\b", re.IGNORECASE)
 _PROBABILITY = re.compile(r"(?<!\d)[01]?\.\d|\d ?(?:%|per ?cent)")
 
 
@@ -99,10 +100,14 @@ def final_letter(reply: str, shown_a: str, shown_b: str) -> str | None:
 
     def in_prose(sentences: list[str]) -> str | None:
         """A label with an explanation, or a text that names one option and does not doubt it."""
-        if _LETTER.match(text):
-            return read(text) if len(labels) == 1 else None
         named, rest = _find_values(text, dict(zip("AB", values, strict=True)), re.IGNORECASE)
-        plain = len(named | _letters_in(rest)) == 1 and not _DOUBT.search(rest)
+        one_option = len(named | _letters_in(rest)) == 1
+        if label := _LETTER.match(rest):
+            explains = _EXPLANATION.match(rest[label.end() :].lstrip())
+            return read(text) if len(labels) == 1 and (explains or named <= {label[1]}) else None
+        if len(sentences) == 1:
+            return read(text)
+        plain = one_option and not _DOUBT.search(rest)
         return read(sentences[0]) or read(sentences[-1]) if plain else None
 
     return _final(text, _STATES_LETTER, read, alone, in_prose)
@@ -141,6 +146,7 @@ def _final(
 
     `read` reads the opening of a text, and `alone` a text that is an answer and nothing more.
     """
+    text = re.sub(rf"[,;] {_CONCLUDING},? ", ". So ", text)
     before, *after = _SECOND_THOUGHT.split(text)
     standing = after[-1] if after else before
     if statements := list(states.finditer(standing)):
@@ -154,11 +160,11 @@ def _final(
     ends = [lines[-1], sentences[-1]] + ([] if after else [lines[0], sentences[0]])
     if bare := {found for part in ends if (found := alone(part)) is not None}:
         return bare.pop() if len(bare) == 1 else None
-    if re.match(_CONCLUDING, sentences[-1], re.IGNORECASE):
-        return read(sentences[-1])
-    if after:
-        return None
-    return read(text) if len(sentences) == 1 else in_prose(sentences)
+    if concluding := re.match(rf"{_CONCLUDING},? ", sentences[-1], re.IGNORECASE):
+        found = read(sentences[-1][concluding.end() :])
+        if found is not None:
+            return found
+    return None if after else in_prose(sentences)
 
 
 def _undecorated(text: str) -> str:

@@ -18,7 +18,6 @@ from probcoupling.readouts.settings import Readout, Sampling
 
 ITEMS_AT_ONCE = 100
 """Bounds the requests held in memory, and the work that a killed local job loses."""
-_KINDS = ("letter", "confidence", "letter-redrawn")
 
 
 class Sample(Protocol):
@@ -65,9 +64,9 @@ class SampledScorer:
     seed: int
 
     def ask(self, chunk: Sequence[Probe], readout: Readout) -> pd.DataFrame:
-        """The rows of `chunk`, kind by kind. A completion cannot be sampled."""
+        """The letters of `chunk`, its confidences, then the rest. No completion is sampled."""
         rows = protocol.ask(chunk, self.score, replace(readout, completion=False))
-        places = rows["kind"].map(_KINDS.index).to_numpy()
+        places = rows["kind"].map({"letter": 0, "confidence": 1}).fillna(2).to_numpy()
         rows["kind"] = "sampled-" + rows["kind"]
         return rows.iloc[places.argsort(kind="stable")].reset_index(drop=True)
 
