@@ -88,12 +88,13 @@ def compare(case, name, model, tokenizer):
     def ours(reader, shown=shown):
         return pd.concat(reader.read(reader.chunks(probes, shown)))
 
-    ours(with_completion) if ON_GPU else ours(brief, None)  # warm-up
     fed = []
     embedding = model.get_input_embeddings()
     with embedding.register_forward_hook(lambda _, ids, __: fed.append(ids[0].numel())):
+        ours(with_completion) if ON_GPU else ours(brief, None)  # warm-up, and the engine's check
+        all_seconds, all_rows = timed(lambda: ours(with_completion))
+        fed.clear()
         seconds, rows = timed(lambda: ours(papers))
-    all_seconds, all_rows = timed(lambda: ours(with_completion))
 
     questions = peer_questions(rows, probes)
     completions = peer_questions(all_rows[all_rows.kind == "completion"], probes)

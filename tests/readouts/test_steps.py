@@ -12,7 +12,8 @@ from peft import LoraConfig, PeftModel, get_peft_model
 
 from probcoupling.errors import InputError
 from probcoupling.models.hardware import CPU, Hardware
-from probcoupling.models.loading import Lock, load_model, load_tokenizer, load_trained, read_lock
+from probcoupling.models.loading import load_model, load_tokenizer, load_trained
+from probcoupling.models.lock import Lock, read_lock
 from probcoupling.models.tiny import tiny_model, write_tiny_model
 from probcoupling.readouts import protocol
 from probcoupling.readouts.reader import read_probes

@@ -52,7 +52,7 @@ def test_training_and_reading_at_once_equals_one_after_the_other(task):
 def test_a_job_that_fails_while_reading_does_not_train_again(task, tmp_path, monkeypatch):
     with pytest.raises(FileNotFoundError):
         readouts(train_and_read, task("run", probes=tmp_path / "gone"), recipe=RECIPE, **SETTINGS)
-    monkeypatch.delattr("probcoupling.steps.training.fine_tune")
+    monkeypatch.delattr("probcoupling.training.fine_tune.fine_tune")
     assert len(readouts(train_and_read, task("run"), recipe=RECIPE, **SETTINGS))
 
 

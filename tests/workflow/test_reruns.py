@@ -66,7 +66,7 @@ def test_kept_full_weights_are_not_retrained_for_a_prompt(finished):
 
 
 def test_training_code_reruns_training_and_what_follows(finished):
-    finished.append(f"{PACKAGE}/steps/training.py", "EDITED = True")
+    finished.append(f"{PACKAGE}/training/loop.py", "EDITED = True")
     pending = finished.pending()
     assert model_work(pending) == {f"{LORA}/training.json", f"{LORA}/readouts.parquet", FFT}
     assert "figures/fig3.png" in pending

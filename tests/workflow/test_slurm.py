@@ -188,7 +188,7 @@ def test_edits_do_not_reach_a_queued_job(site, slurm):
     assert json.loads(adapter.read_text())["r"] == 2
     assert site.pending(TRAIN) == {f"{LORA}/training.json"}
 
-    assert queue_then(lambda: site.append(f"{PACKAGE}/steps/training.py", "EDITED = True")) != 0
+    assert queue_then(lambda: site.append(f"{PACKAGE}/training/loop.py", "EDITED = True")) != 0
     assert "edited after this job was planned" in training_log(site)
 
 

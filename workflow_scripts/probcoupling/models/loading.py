@@ -20,7 +20,7 @@ from transformers import (
 
 from probcoupling.errors import InputError, require
 from probcoupling.models.hardware import Hardware
-from probcoupling.models.lock import Lock, model_folder, read_lock  # noqa: F401
+from probcoupling.models.lock import Lock, model_folder
 from probcoupling.models.widening import matrices_in, narrow_dtype, widen
 
 _SAMPLE_TEXT = "Was Ines a Chemist?\nA) Yes, in 1905\nB) No\nAnswer: B 0.75"

@@ -38,7 +38,7 @@ def matrices_in(dtype: torch.dtype) -> Iterator[None]:
         empty = type(layer) in _FORWARDS and name == "weight" and weight.is_meta
         return nn.Parameter(weight.to(dtype)) if empty and weight.dtype != dtype else None
 
-    with register_module_parameter_registration_hook(narrowed):
+    with register_module_parameter_registration_hook(narrowed):  # type: ignore[arg-type]
         yield
 
 

@@ -14,6 +14,7 @@ from probcoupling.readouts.protocol import select_probes
 from probcoupling.readouts.readout_file import Output
 from probcoupling.readouts.settings import Readout, Sampling
 from probcoupling.steps.task import Task
+from probcoupling.steps.train import train
 from probcoupling.training.recipe import Full
 
 
@@ -38,21 +39,9 @@ def read_trained(task: Task, *, readout: Readout) -> None:
 
 def train_and_read(task: Task, *, recipe: Full, entities: int, seed: int, readout: Readout) -> None:
     """Full fine-tuning and its readouts in one job, so that the weights need not be kept."""
-    from probcoupling.training.fine_tune import FineTune, fine_tune_once
-
-    job = FineTune(
-        lock=read_lock(task.inputs["lock"]),
-        training_set=task.inputs["training_set"],
-        recipe=recipe,
-        entities=entities,
-        seed=seed,
-        store=task.store,
-        checkpoints=task.checkpoints,
-        hardware=task.hardware,
-    )
     # The weights wait among the checkpoints: a job stopped while reading does not train again.
     trained = task.checkpoints / "trained"
-    fine_tune_once(job, trained, task.threads)
+    train(task, trained, recipe, entities, seed)
     log = trained / "training.json"
     read_trained(replace(task, inputs={**task.inputs, "training": log}), readout=readout)
     # Not `training.json`, which stands for weights that another job may have kept in this folder.

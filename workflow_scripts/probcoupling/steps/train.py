@@ -1,9 +1,11 @@
 """The steps that fetch and fine-tune a model (section B.5)."""
 
+from pathlib import Path
+
 from probcoupling.atomic import write_json
+from probcoupling.models.lock import read_lock
 from probcoupling.steps.task import Task
-from probcoupling.steps.training import train_into
-from probcoupling.training.recipe import Full, Lora
+from probcoupling.training.recipe import Full, Lora, Recipe
 
 
 def fetch(
@@ -16,11 +18,28 @@ def fetch(
     write_json(task.out / "lock.json", lock.to_json())
 
 
+def train(task: Task, folder: Path, recipe: Recipe, entities: int, seed: int) -> None:
+    """Leave the weights and their log in `folder`, unless it holds them already."""
+    from probcoupling.training.fine_tune import FineTune, fine_tune_once
+
+    job = FineTune(
+        lock=read_lock(task.inputs["lock"]),
+        training_set=task.inputs["training_set"],
+        recipe=recipe,
+        entities=entities,
+        seed=seed,
+        store=task.store,
+        checkpoints=task.checkpoints,
+        hardware=task.hardware,
+    )
+    fine_tune_once(job, folder, task.threads)
+
+
 def train_lora(task: Task, *, recipe: Lora, entities: int, seed: int) -> None:
     """Install a source by training LoRA adapters."""
-    train_into(task.out, task, recipe, entities, seed)
+    train(task, task.out, recipe, entities, seed)
 
 
 def train_full(task: Task, *, recipe: Full, entities: int, seed: int) -> None:
     """Install a source by full fine-tuning, and keep the weights."""
-    train_into(task.out, task, recipe, entities, seed)
+    train(task, task.out, recipe, entities, seed)

@@ -54,15 +54,16 @@ def fine_tune(job: FineTune, out: Path, threads: int, processes: int | None = No
 
 
 def fine_tune_once(job: FineTune, folder: Path, threads: int) -> None:
-    """Like `fine_tune`, unless `folder` holds the result already. It appears whole."""
+    """Like `fine_tune`, unless `folder` holds the whole result already."""
     if _is_whole(folder):
         return
-    shutil.rmtree(folder, ignore_errors=True)
     draft = folder.with_name(f"{folder.name}-{uuid.uuid4().hex}")
     draft.mkdir(parents=True)
     try:
         fine_tune(job, draft, threads)
-        settle(draft, folder)
+        if not _is_whole(folder):  # a twin job may have finished meanwhile
+            shutil.rmtree(folder, ignore_errors=True)
+            settle(draft, folder)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
     gc.collect()
