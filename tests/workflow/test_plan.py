@@ -65,8 +65,10 @@ def test_the_rules_give_the_jobs_that_paper_lacks(smoke, fresh, monkeypatch):
         "hosted": {"endpoint": {"model": "any"}},
         "sampled": {"id": "random/qwen3", "size": 0.001, "chat": True, "sampled": True},
     }
+    (fresh.path / "mine.py").write_text("def draw(table): ...\n")
     fresh.configure(
         {"registry": models},
+        figures={"mine": {"file": "mine.py", "table": "items"}},
         models=["tiny-random", *models],
         keep_full_weights=True,
         frozen_corpus=str(smoke.results / "data"),
