@@ -135,7 +135,7 @@ def _close(before: Any, now: Any, tolerance: float, rounding: float) -> bool:
 def small_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
     """A job's settings with less to do, but with enough steps to show a schedule's shape."""
     fixed = {"seed": SEED, "seeds": [SEED, SEED + 1], "entities": 2, "events": 10}
-    small = {name: fixed.get(name, value) for name, value in settings.items()}
+    small: dict[str, Any] = {name: fixed.get(name, value) for name, value in settings.items()}
     if "recipe" in small:
         small["recipe"] = small["recipe"] | {
             "learning_rate": LEARNING_RATE,
