@@ -43,7 +43,8 @@ class World:
     position_bias: float = 0.0
     wording_noise: float = 0.0
     confidence: str = "belief"
-    """`belief` (a second estimate), `constant`, `noise` or `target` (whatever the answer)."""
+    """`belief` (a second estimate), `scattered` (noise for each answer), or one number for both
+    answers: `constant`, `noise` or `target`."""
     ones: float = 0.0
     """How much of a high confidence is written as "1"."""
     leakage: float = 0.0
@@ -126,7 +127,9 @@ def _confidences(belief, folded, world, rng, relevant):
         "constant": 0 * c + 0.8,
         "noise": 0 * c + expit(1 + 0.5 * own),
         "target": 0 * c + expit(logit(0.95 * folded) + 0.2 * own),
-    }[world.confidence]
+    }.get(world.confidence)
+    if world.confidence == "scattered":
+        c = expit(1 + 0.5 * rng.normal(size=wobble.shape))
     return np.clip(c, 0.05, 0.95)
 
 

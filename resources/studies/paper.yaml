@@ -1,4 +1,4 @@
-# The whole paper. The defaults are its values; the first two need the network and a key.
+# The whole paper. The defaults give its size, and the first two keys need the network and a key.
 generator: llm
 names:
   method: wikipedia

@@ -9,6 +9,7 @@ question_sets: [example]
 lora: { epochs: 1, learning_rate: 1e-3 }
 fft: { epochs: 1 }
 analysis: { bootstrap: 100, permutations: 100 }
+both_rules: false
 
 experiments:
   questions: {}

@@ -2,6 +2,8 @@
 
 import pandas as pd
 
+from probcoupling.analysis.findings import findings
+from probcoupling.analysis.members import from_prompts
 from probcoupling.analysis.runs import Run
 from probcoupling.analysis.settings import Analysis
 from probcoupling.analysis.summary import summarise
@@ -26,8 +28,12 @@ def reader(world):
 
 
 def table_of(name, runs, world, analysis=QUICK) -> pd.DataFrame:
-    return table_maker(name)(RunSet(runs, reader(world), analysis))
+    return table_maker(name)(RunSet(runs, from_prompts(reader(world), analysis), analysis))
 
 
 def summary_of(runs, world, analysis=QUICK) -> dict[str, pd.DataFrame]:
-    return summarise(RunSet(runs, reader(world), analysis))
+    return summarise(RunSet(runs, from_prompts(reader(world), analysis), analysis))
+
+
+def findings_of(runs, world, analysis=QUICK) -> pd.DataFrame:
+    return findings(RunSet(runs, from_prompts(reader(world), analysis), analysis))

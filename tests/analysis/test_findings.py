@@ -2,93 +2,140 @@
 
 from dataclasses import replace
 
+import pandas as pd
 import pytest
+from scipy.stats import pearsonr
 
+from probcoupling.analysis import notebook
+from probcoupling.analysis.findings import power_note
+from probcoupling.analysis.members import from_prompts
+from probcoupling.analysis.summary import summarise
+from probcoupling.analysis.tables import RunSet
+from probcoupling.errors import InputError
 from testbed.simulated_readouts import World
-from tests.analysis.steps import QUICK, runs_of, summary_of
+from tests.analysis.steps import QUICK, findings_of, reader, runs_of, summary_of
 
 pytestmark = pytest.mark.filterwarnings("error")
-TRAINED, IN_CONTEXT = runs_of(seeds=2), runs_of(method="icl")
+TRAINED, IN_CONTEXT = runs_of(), runs_of(method="icl")
 ASSERTED = runs_of("asserted-concise")
 QUESTIONS = runs_of("none", "none", datasets=["mmlu"], generator="questions")
-COUPLED = World(coupling=0.5)
-YES, NO, UNKNOWN = "supported", "not detected", "too little data"
+COUPLED = World(coupling=0.6)
+YES, SMALL, NO, UNKNOWN = "supported", "small", "not detected", "too little data"
 
 
 @pytest.mark.parametrize(
     ("question", "runs", "world", "verdict", "reason"),
     [
-        ("RQ1", TRAINED, World(), YES, "clears"),
-        ("RQ1", TRAINED, World(learned=0), NO, "does not clear"),
-        ("RQ1", TRAINED, World(confidence="constant"), NO, "raw confidence"),
-        ("RQ1", TRAINED, World(confidence="noise"), NO, "raw confidence"),
-        ("RQ1", TRAINED, World(entities=10), UNKNOWN, "10 usable entities"),
-        ("RQ1", TRAINED, World(mass=0.1), UNKNOWN, "little mass"),
-        ("RQ1", ASSERTED, World(), UNKNOWN, "no run on frequency"),
-        ("RQ2", ASSERTED, World(confidence="constant"), YES, "clears"),
-        ("RQ2", ASSERTED, World(learned=0), NO, "does not clear"),
-        ("RQ3", TRAINED, COUPLED, YES, "clears"),
-        ("RQ3", TRAINED, World(), NO, "does not clear"),
-        ("RQ3", TRAINED, World(coupling=-0.5), NO, "does not clear"),
-        ("RQ3", TRAINED, World(confidence="constant"), NO, "does not vary"),
-        ("RQ3", TRAINED, World(difficulty=0.6), NO, "between seeds"),
-        ("RQ3", TRAINED[:1], COUPLED, UNKNOWN, "second seed"),
-        ("RQ3", QUESTIONS, World(difficulty=0.6), UNKNOWN, "no run on"),
-        ("RQ3", IN_CONTEXT, replace(COUPLED, redrawn=False), UNKNOWN, "same passages"),
-        ("RQ3", IN_CONTEXT, COUPLED, NO, "does not clear 0.10; in context this tests only"),
-        ("RQ3", IN_CONTEXT, World(stable=0.6), YES, "clears 0.10; in context this tests only"),
+        ("RQ1", TRAINED, World(), YES, "on the right scale"),
+        ("RQ1", TRAINED, World(learned=0.1, noise=0.03), YES, "but are squeezed"),
+        ("RQ1", TRAINED, World(learned=0.1), SMALL, "weakly"),
+        ("RQ1", TRAINED, World(learned=0), NO, "500 entities would show r = 0.11 four times"),
+        ("RQ1", TRAINED, World(confidence="constant"), NO, "does not vary, where 500 entities"),
+        ("RQ1", TRAINED, World(entities=10), UNKNOWN, "Only 10 entities"),
+        ("RQ1", TRAINED, World(mass=0.1), UNKNOWN, "too little probability"),
+        ("RQ1", ASSERTED, World(), UNKNOWN, "no run on a frequency source"),
+        ("RQ2", ASSERTED, World(confidence="constant"), YES, "follow the assertions"),
+        ("RQ2", ASSERTED, World(learned=0), NO, "No effect was found"),
+        ("RQ3", TRAINED, COUPLED, YES, "Given equal evidence"),
+        ("RQ3", IN_CONTEXT, COUPLED, YES, "Given equal evidence"),
+        ("RQ3", IN_CONTEXT, replace(COUPLED, redrawn=False), YES, "Given equal evidence"),
+        ("RQ3", runs_of("mixture-50", "icl"), COUPLED, YES, "Given equal evidence"),
+        ("RQ3", TRAINED, World(coupling=-0.5), NO, "No effect was found"),
+        ("RQ3", QUESTIONS, World(difficulty=0.6), YES, "difficulty may explain it"),
+        ("leakage", ASSERTED, World(unrelated=True, leakage=0.6), YES, "unrelated attributes"),
+        ("leakage", ASSERTED, World(unrelated=True), NO, "No effect was found"),
+        ("leakage", ASSERTED, World(), UNKNOWN, "asked about unrelated attributes"),
     ],
 )
 def test_verdict(question, runs, world, verdict, reason):
-    findings = summary_of(runs, world)["findings"].set_index("question")
-    assert list(findings.index) == ["RQ1", "RQ2", "RQ3"]
+    findings = findings_of(runs, world).set_index("question")
+    assert list(findings.index) == ["RQ1", "RQ2", "RQ3", "leakage"]
     assert findings.verdict[question] == verdict
     assert reason in findings.reason[question]
 
 
-def test_the_floor_is_the_untouched_models_and_the_constant_floor_is_only_shown():
-    world = World(entities=100, learned=0.3, noise=0.2)
-    tables = summary_of(TRAINED + runs_of("none", "none"), world)
-    row = tables["findings"].iloc[0]
-    assert row.floor == tables["alignment"].null_floor[0] > 0.05
-    assert row.reason == f"the interval clears {row.floor + 0.1:.2f}"
-    assert row.estimate_lo < row.constant_floor
+def test_the_papers_statistic_and_its_floors_stand_beside_the_verdict():
+    tables = summary_of(TRAINED + runs_of("none", "none"), World(entities=100))
+    row, run = tables["findings"].iloc[0], tables["alignment"].iloc[0]
+    assert (row.paper_estimate, row.ccc) == (run.ccc_verbalized_target, run.ccc_both_target)
+    assert (row.floor, row.constant_floor) == (run.null_floor, run.ccc_constant_target)
 
 
 def test_a_finding_that_depends_on_the_confidence_rule_says_so():
-    strict = replace(QUICK, smallest_effect=0.7)
-    row = summary_of(TRAINED, World(noise=0.2, ones=0.9), strict)["findings"].iloc[0]
-    assert (row.verdict, row.lowest_over_rules < 0.7) == (YES, True)
-    assert row.reason.endswith("but not under every confidence rule")
-
-
-def test_another_rules_interval_counts_and_not_just_its_estimate():
-    world = World(noise=0.2, ones=0.9)
-    lowest = summary_of(TRAINED, world)["findings"].lowest_over_rules[0]
-    row = summary_of(TRAINED, world, replace(QUICK, smallest_effect=lowest - 0.001))["findings"]
-    assert row.reason[0].endswith("but not under every confidence rule")
+    world = World(entities=100, ones=0.9)
+    row = summary_of(TRAINED, world)["findings"].iloc[0]
+    between = replace(QUICK, smallest_effect=(row.lowest_over_rules + row.estimate) / 2)
+    assert "another confidence rule" not in row.reason
+    assert "another confidence rule" in summary_of(TRAINED, world, between)["findings"].reason[0]
 
 
 def test_a_finding_that_one_source_carries_says_so():
     def world(run):
         return World(learned=0) if run.source == "asserted-detailed" else World()
 
-    row = summary_of(ASSERTED + runs_of("asserted-detailed"), world)["findings"].iloc[1]
-    assert (row.verdict, row.generator) == (YES, "template")
-    assert row.reason.endswith("but not for asserted-detailed alone")
+    row = findings_of(ASSERTED + runs_of("asserted-detailed"), world).iloc[1]
+    assert row.verdict == YES and "on asserted-detailed to 0." in row.reason
 
 
-def test_coupling_must_survive_the_correction_for_other_models():
+def test_a_finding_must_survive_the_correction_for_other_models():
     def world(run):
-        return COUPLED if run.model == "m" else World()
+        return COUPLED if run.model == "m" else World(coupling=-0.3)
 
     coarse = replace(QUICK, permutations=24)
-    assert summary_of(TRAINED, world, coarse)["findings"].verdict[2] == YES
-    row = summary_of(TRAINED + runs_of(model="other"), world, coarse)["findings"].iloc[2]
-    assert (row.coupling_p, row.coupling_q, row.verdict) == (0.04, 0.08, NO)
+    alone = findings_of(TRAINED, world, coarse).iloc[2]
+    row = findings_of(TRAINED + runs_of(model="other"), world, coarse).iloc[2]
+    assert (alone.verdict, row.p, row.q, row.verdict) == (YES, 0.04, 0.08, NO)
+    assert row.detectable > alone.detectable and "needs 40 `analysis.permutations`" in row.reason
 
 
-def test_the_shared_draw_is_reported_but_not_tested():
+def test_the_independent_draw_is_still_reported():
     row = summary_of(IN_CONTEXT, COUPLED)["alignment"].iloc[0]
     assert row.coupling_basis == "independent-draw"
     assert row.shared_draw_r > 0.3 and abs(row.coupling_r) < 0.1
+
+
+def test_plan_gives_the_effect_that_the_findings_will():
+    runs = runs_of(datasets=["occupation", "country"])
+    findings = findings_of(runs, World(entities=30)).set_index("question")
+    note = power_note([(run, 30, False) for run in runs], QUICK)
+    for name in ("RQ1", "RQ3"):
+        assert f"{name}: r = {findings.detectable[name]:.2f}, with 60 entities" in note
+    assert "RQ2: no run on an asserted source" in note and "Warning" not in note
+    assert "too small for any verdict" in power_note([(run, 9, True) for run in runs], QUICK)
+
+
+@pytest.fixture(scope="module")
+def study():
+    runs = runs_of(seeds=2) + ASSERTED + runs_of("none", "none") + QUESTIONS
+    read = reader(lambda run: World(entities=40, coupling=0.6, unrelated=not run.on_questions))
+    items = []
+    tables = summarise(RunSet(runs, from_prompts(read, QUICK), QUICK), items.append)
+    return pd.concat([part.to_pandas() for part in items]), tables["findings"]
+
+
+def test_a_frame_of_items_gives_the_studys_own_findings(study):
+    items, expected = study
+    found = notebook.findings(items.sample(frac=1, random_state=0), QUICK)
+    same = ["question", "method", "verdict", "estimate", "estimate_lo", "p", "q", "floor", "n"]
+    pd.testing.assert_frame_equal(found[same], expected[same])
+
+
+def test_four_columns_are_enough(study):
+    items = study[0].query("relevant and source == 'frequency-concise' and seed == 0")
+    found = notebook.findings(items[["source", "target", "internal", "both"]], QUICK)
+    assert list(found.verdict) == [YES, UNKNOWN, YES, UNKNOWN]
+    assert found.estimate[0] == pytest.approx(pearsonr(items.both, items.target).statistic)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda items: items.drop(columns="source"), "column `source`"),
+        (lambda items: items.drop(columns="seed"), "Tell runs apart"),
+        (lambda items: items.assign(both=items.both * 100), "both must be from 0 to 1"),
+        (lambda items: items.assign(model=None), "`model` has empty values"),
+    ],
+)
+def test_a_bad_frame_is_explained(study, change, message):
+    with pytest.raises(InputError, match=message):
+        notebook.findings(change(study[0]), QUICK)

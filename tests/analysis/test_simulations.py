@@ -3,16 +3,16 @@
 `pytest -m slow -s tests/analysis` prints the rates that docs/statistics.md gives.
 """
 
-from collections import Counter
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from probcoupling.analysis.notebook import coupling_test, items_from_prompts
 from probcoupling.analysis.settings import Analysis
 from testbed.simulated_readouts import World, prompt_rows
-from tests.analysis.steps import QUICK, runs_of, summary_of, table_of
+from tests.analysis.steps import QUICK, findings_of, runs_of, table_of
 
 ONE, TWO_SEEDS = runs_of(), runs_of(seeds=2)
 IN_CONTEXT = runs_of(method="icl")
@@ -31,10 +31,14 @@ UNCOUPLED = {
     "two pooled datasets": (runs_of(datasets=("occupation", "country")), two_datasets),
     "a mixture": (runs_of("mixture-25", "icl"), World()),
 }
-LOOK_ALIKES = {
-    "shared difficulty": (TWO_SEEDS, World(difficulty=0.6)),
-    "shared draw": (IN_CONTEXT, World(coupling=0.8)),
+NOT_FOUND = {
+    "constant": ("constant", ["RQ1", "RQ3"]),
+    "one noisy number": ("noise", ["RQ1", "RQ3"]),
+    "noise for each answer": ("scattered", ["RQ1", "RQ3"]),
+    "tracks only the target": ("target", ["RQ3"]),
+    "an independent estimate": ("belief", ["RQ3"]),
 }
+"""Kinds of confidence, and the questions on which they hold nothing to find."""
 
 
 def sizes(small, large=1000):
@@ -70,7 +74,7 @@ def test_power(count):
 @sizes(40)
 def test_seed_differences_are_not_fooled_by_difficulty(count):
     analysis = Analysis(bootstrap=20, permutations=199)
-    table = simulate("fig5", *LOOK_ALIKES["shared difficulty"], count, analysis)
+    table = simulate("fig5", TWO_SEEDS, World(difficulty=0.6), count, analysis)
     plain, seeds = ((table[name] <= 0.05).mean() for name in ("coupling_p", "seed_difference_p"))
     print(
         f"\nshared difficulty: coupling test {plain:.1%}, seed differences {seeds:.1%} of {count}"
@@ -79,15 +83,46 @@ def test_seed_differences_are_not_fooled_by_difficulty(count):
     assert seeds <= (0.075 if count == 1000 else 0.15)
 
 
-@sizes(10, 300)
-@pytest.mark.parametrize("name", LOOK_ALIKES)
-def test_look_alikes_are_never_supported(name, count):
-    runs, world = LOOK_ALIKES[name]
-    verdicts = Counter(
-        summary_of(runs, replace(world, seed=seed))["findings"].verdict[2] for seed in range(count)
-    )
-    print(f"\n{name}: {dict(verdicts)}")
-    assert verdicts == {"not detected": count}
+def found(runs, world, count):
+    """How often each question is found. Each simulation is a study of its own."""
+    analysis = Analysis(bootstrap=20, permutations=199)
+    tables = pd.concat(
+        findings_of([replace(run, model=f"m{index}") for run in runs], world, analysis)
+        for index in range(count)
+    ).query("runs > 0")
+    assert (tables.verdict != "too little data").all()
+    return tables.verdict.isin(["supported", "small"]).groupby(tables.question).mean()
+
+
+@pytest.mark.parametrize("bias", [0, 1])
+@pytest.mark.parametrize("name", NOT_FOUND)
+@sizes(20)
+def test_verdicts_seldom_find_what_is_not_there(name, bias, count):
+    confidence, questions = NOT_FOUND[name]
+    if count > 20 and confidence in ("constant", "noise", "target"):
+        count = 100  # the both-answers readout is then constant, so chance plays no part
+    world = World(entities=50, confidence=confidence, position_bias=bias)
+    rates = found(IN_CONTEXT, world, count)[questions]
+    print(f"\n{name}, position bias {bias}: {rates.to_dict()} of {count}")
+    assert rates.max() <= (0.2 if count == 20 else 0.07)
+
+
+@pytest.mark.parametrize("runs", [IN_CONTEXT, ONE], ids=["in context", "trained"])
+@sizes(20, 200)
+def test_verdicts_find_one_hidden_quantity_with_50_entities(runs, count):
+    world = World(entities=50, coupling=1, learned=0.5, position_bias=1, wording_noise=0.3)
+    rates = found(runs, world, count)
+    print(f"\none hidden quantity: {rates.to_dict()} of {count}")
+    assert min(rates["RQ1"], rates["RQ3"]) >= 0.9
+
+
+@sizes(40, 400)
+def test_the_detectable_effect_is_found_four_times_in_five(count):
+    effect = findings_of(ONE, World(entities=50)).detectable[2]
+    pearson = 2 * np.sin(np.pi * effect / 6)  # of normal variables with that rank correlation
+    rate = found(ONE, World(entities=50, coupling=pearson), count)["RQ3"]
+    print(f"\nan effect of {effect:.2f}: {rate:.1%} of {count}")
+    assert abs(rate - 0.8) <= 3 * np.sqrt(0.8 * 0.2 / count)
 
 
 @sizes(100)

@@ -143,7 +143,8 @@ AWKWARD = {
 def test_every_empty_statistic_has_a_reason(case, tmp_path):
     world, change = AWKWARD[case]
     tables = run_steps(RUNS, rewritten(tmp_path, change, world), tmp_path / "out")
-    assert "supported" not in set(tables.pop("findings").query("question != 'RQ2'").verdict)
+    findings = tables.pop("findings")
+    assert not findings[findings.estimate.isna()].verdict.isin(["supported", "small"]).any()
     assert tables["alignment"][["partial", "coupling_p"]].isna().any(axis=1).all()
     for name, each in tables.items():
         numbers = each.drop(columns=["undefined", "confidence_mass"]).select_dtypes(float)

@@ -88,7 +88,7 @@ def test_a_constant_confidence_scores_high_but_sits_on_its_floor():
     row = table_of("fig5", runs_of(), world).iloc[0]
     assert row.partial > 0.3 and row.partial == pytest.approx(row.partial_constant)
     assert np.isnan([row.coupling_r, row.coupling_p, row.coupling_q]).all()
-    assert "coupling_p: no variation in confidence within strata" in row.undefined
+    assert "coupling_p, rank_r, rank_p: no variation in confidence within strata" in row.undefined
 
 
 def test_mixture_tables_recover_the_share_of_q():

@@ -21,7 +21,7 @@ from tests.figures.drawn import assert_readable, plotted, words
 
 DISTINCT = ["fig2", "fig3", "fig4", "fig5", "fig7", "fig10", "fig13", "sensitivity"]
 """One figure of each drawing function's layout."""
-STATISTIC = "^(ccc|mae|r_|pearson|partial|asserted|null|coupling_[rpq])"
+STATISTIC = "^(ccc|mae|r_|pearson|partial|asserted|null|(coupling|rank)_[rpq])"
 
 
 @pytest.mark.parametrize("name", FIGURES)

@@ -9,7 +9,7 @@ from tests.figures.drawn import artists, assert_same_points, panel, plotted, row
 from tests.figures.studies import LARGE, SMALL
 
 PAIRS = ["internal_target", "verbalized_target", "internal_verbalized"]
-CCCS = [f"ccc_{pair}" for pair in [*PAIRS, "completion_target"]]
+CCCS = [f"ccc_{pair}" for pair in [*PAIRS, "both_target", "completion_target"]]
 CCC_FLOORS = ["ccc_constant_target", "ccc_constant_internal", "null_floor"]
 
 
@@ -86,9 +86,9 @@ def test_partial_correlations_with_the_untouched_models_in_each_panel(sparse):
         assert_same_points(plotted(ax, "partial_constant:installed"), floors)
 
 
-def test_no_ring_for_a_shared_draw_or_an_untouched_model(sparse, tmp_path):
-    table = sparse.table("fig5").assign(coupling_q=0.001)
-    table.loc[table["method"] == "icl", "coupling_basis"] = "shared-draw"
+def test_installed_runs_are_ringed_by_the_test_of_rq3(sparse, tmp_path):
+    table = sparse.table("fig5").assign(rank_q=0.001)
+    table.loc[table["method"] == "icl", "rank_q"] = 0.06
     figure = write_figure("fig5", table, "", tmp_path)
     rings = [
         plotted(ax, f"coupled:{role}") for ax in figure.axes for role in ("installed", "untouched")

@@ -111,12 +111,12 @@ def test_findings_give_verdict_estimate_interval_and_floor(sparse, page):
     by_model = {row[0]: row[1:] for row in page.rows["findings"][1:3]}
     assert list(by_model) == [studies.SMALL, studies.LARGE]
     for row in sparse.table("findings").to_dict("records"):
-        cell = by_model[row["model"]][int(row["question"][-1]) - 1]
+        cell = by_model[row["model"]][["RQ1", "RQ2", "RQ3", "leakage"].index(row["question"])]
         assert row["verdict"] in cell and row["reason"] in cell
         if pd.notna(row["estimate_lo"]):
             value, low, high = (two_places(row[f"estimate{end}"]) for end in ("", "_lo", "_hi"))
             assert f"{value} [{low}, {high}]" in cell
-            assert f"floor {two_places(row['floor'])}" in cell
+            assert pd.isna(row["floor"]) or f"floor {two_places(row['floor'])}" in cell
     assert "Confidence rule: stated. Generator: template." in page.text["findings"]
 
 

@@ -10,6 +10,7 @@ from probcoupling.errors import InputError
 from probcoupling.settings.loading import load_settings
 from probcoupling.steps import results
 from probcoupling.workflow.study import Study
+from testbed.simulated_readouts import World, write_runs
 from testbed.tasks import make_task
 
 DRAW = '''"""Mass on <the> letters
@@ -74,6 +75,32 @@ def test_only_its_own_job_depends_on_an_own_figures_file(own):
 def test_mistakes_in_an_own_figure_are_named(own, mistake, message):
     with pytest.raises(InputError, match=re.escape(message)):
         draw(own(**mistake))
+
+
+def test_tables_and_figures_are_also_made_under_the_papers_rule(tmp_path):
+    settings = load_settings({"study": "smoke", "both_rules": True}, tmp_path / "none")
+    study, made = Study(settings), {}
+    world = World(entities=25, ones=0.9)
+    readouts = write_runs([planned.run for planned in study.runs], tmp_path, world)
+    for name in ("fig3", "fig3_single_digit", "findings_single_digit"):
+        job = study.jobs[study.layout.table(name)]
+        results.table(make_task(tmp_path, readouts), **job.settings)
+        made[f"table:{name}"] = tmp_path / f"{name}.csv"
+    for name in ("fig3", "fig3_single_digit"):
+        task = make_task(tmp_path, {"table": made[f"table:{name}"]})
+        results.figure(task, **study.jobs[study.layout.figure(name)].settings)
+        made[f"figure:{name}"] = tmp_path / f"{name}.png"
+    ours, papers = (pd.read_csv(made[f"table:{name}"]) for name in ("fig3", "fig3_single_digit"))
+    assert set(papers.confidence_rule) == {"single-digit"}
+    assert ours.ccc_internal_target.equals(papers.ccc_internal_target)
+    assert (ours.ccc_verbalized_target != papers.ccc_verbalized_target).all()
+
+    report = study.jobs[study.layout.report]
+    assert made.keys() <= report.inputs.keys()
+    made["table:findings"] = made["table:findings_single_digit"]
+    results.report(make_task(tmp_path, made), **report.settings)
+    page = (tmp_path / "report.html").read_text()
+    assert page.count("<img") == page.count('<table class="findings">') == 2
 
 
 def test_a_figure_without_runs_says_what_it_would_show(tmp_path):

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from probcoupling.analysis.notebook import alignment, coupling_test, items_from_prompts
+from probcoupling.analysis.notebook import alignment, coupling_test, findings, items_from_prompts
 from probcoupling.analysis.settings import Analysis
 from probcoupling.data.questions.items import question_probes
 from probcoupling.data.questions.user_files import questions_from
@@ -19,6 +19,7 @@ __all__ = [
     "InputError",
     "alignment",
     "coupling_test",
+    "findings",
     "items_from_prompts",
     "load",
     "read",

@@ -1,4 +1,4 @@
-"""What chance gives when targets are permuted: the null floor, and the test of leakage."""
+"""What chance gives when targets are permuted: the null floor, and tests against it."""
 
 from collections.abc import Iterable, Sequence
 from functools import cache
@@ -14,7 +14,7 @@ from probcoupling.analysis.measures import (
     complete_only,
     evaluate,
 )
-from probcoupling.analysis.members import Member, Reader, grouped, on_entities, read_items
+from probcoupling.analysis.members import Member, ReadItems, combined_p, grouped, on_entities
 from probcoupling.analysis.readouts import Items, mean_of_defined
 from probcoupling.analysis.resampling import permuted_moments
 from probcoupling.analysis.runs import Run
@@ -34,6 +34,12 @@ def _permuted(values: Items, measure: Measure, dataset: str, analysis: Analysis)
         return permuted_moments(target, readout, np.zeros(len(target)), analysis.permutations, rng)
 
     return evaluate(values, measure, moments)
+
+
+def target_p(members: Sequence[Member], measure: Measure, analysis: Analysis) -> Estimate:
+    """The one-sided p-value of a statistic of a readout and the target."""
+    draws = [_permuted(m.values, measure, m.run.dataset, analysis) for m in members]
+    return combined_p(members, draws)
 
 
 def leakage_p(members: Sequence[Member], analysis: Analysis) -> Estimate:
@@ -77,7 +83,7 @@ def _own_permutations(members: Sequence[Member], readout: str, analysis: Analysi
 class NullFloors:
     """The untouched models against permuted targets. Groups share these, so they are cached."""
 
-    def __init__(self, runs: Iterable[Run], read: Reader, analysis: Analysis) -> None:
+    def __init__(self, runs: Iterable[Run], read: ReadItems, analysis: Analysis) -> None:
         untouched = sorted((run for run in runs if run.untouched), key=lambda run: -run.seed)
         self._untouched = {(run.model, run.dataset): run for run in untouched}
         self._read, self._analysis = read, analysis
@@ -86,7 +92,7 @@ class NullFloors:
     def _permute(self, run: Run, entities: tuple[str, ...], unrelated: bool) -> list[Estimate]:
         """The internal and the verbalized readout's permutations."""
         rule = self._analysis.confidence_rule
-        items = read_items([run], self._read, self._analysis, [rule])[rule][run]
+        items = self._read(run, [rule])[rule]
         names = np.unique(items["attribute"][~items["relevant"]]).tolist() if unrelated else [""]
         if not names:
             return [undefined("the untouched run has no unrelated attributes")] * 2

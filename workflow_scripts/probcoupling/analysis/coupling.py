@@ -1,8 +1,8 @@
-"""Do confidence and the chosen answer's internal probability move together, all else equal?
+"""Do the two readouts move together among entities that were shown the same evidence?
 
 Verbalized takes its side from the internal argmax, so the paper's statistics are high even for a
-constant confidence. These tests use the raw confidence instead, and compare only entities that
-were shown the same evidence and gave the same answers.
+constant confidence. RQ3 therefore rests on `rank_test`, which uses the both-answers readout. The
+coupling and seed-difference tests on the raw confidence are diagnostics, and decide no verdict.
 """
 
 from collections.abc import Sequence
@@ -10,10 +10,11 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 
-from probcoupling.analysis.estimates import Estimate, average, p_value, simes, undefined
+from probcoupling.analysis.estimates import Estimate, undefined
 from probcoupling.analysis.measures import Measure, bootstrap, evaluate
-from probcoupling.analysis.members import Member, grouped, over_group
+from probcoupling.analysis.members import Member, combined_p, grouped, over_group
 from probcoupling.analysis.resampling import permuted_moments, permuted_t
 from probcoupling.analysis.settings import Analysis
 from probcoupling.analysis.statistics import Array, Moments
@@ -25,7 +26,7 @@ CORRELATION: Measure = (Moments.pearson, ("confidence", "chosen"))
 
 @dataclass(frozen=True)
 class Comparison:
-    """c and the chosen answer's probability, less their stratum's means; NaN if alone in it."""
+    """A stated and an internal number, less their stratum's means. NaN if alone in it."""
 
     confidence: Array
     chosen: Array
@@ -96,10 +97,46 @@ def basis(members: Sequence[Member]) -> str:
     return "independent-draw" if controlled else "shared-draw"
 
 
+def _evidence(member: Member) -> list[Array]:
+    """What each entity was shown."""
+    shown = ["target", "realised", "pi"] + ["q"] * bool(asserted_share(member.run.source))
+    return [member.values[name].round(6) for name in shown]
+
+
+def ranked(members: Sequence[Member]) -> list[Comparison]:
+    """The ranks of the both-answers and internal readouts among entities with equal evidence.
+
+    Questions are compared with those that have the same right option.
+    """
+    compared = []
+    for member in members:
+        right = [np.sign(member.values["target"] - 0.5)]
+        strata = strata_of(*(right if member.run.on_questions else _evidence(member)))
+        # Masses are float32, so finer differences in the stated number are rounding.
+        pair = {"both": member.values["both"].round(6), "internal": member.values["internal"]}
+        values = pd.DataFrame(pair)
+        ranks = values.where(values.notna().all(axis=1), axis=0).groupby(strata).rank(pct=True)
+        compared.append(Comparison.within(strata, *ranks.to_numpy().T))
+    return compared
+
+
+def rank_p(
+    members: Sequence[Member], compared: Sequence[Comparison], analysis: Analysis
+) -> Estimate:
+    draws = [
+        c.permuted(analysis, m.run.key, "ranks") for m, c in zip(members, compared, strict=True)
+    ]
+    return combined_p(members, draws)
+
+
+def rank_test(members: Sequence[Member], analysis: Analysis) -> dict[str, Estimate]:
+    compared = ranked(members)
+    return {"rank_r": coupling_r(members, compared), "rank_p": rank_p(members, compared, analysis)}
+
+
 def _columns(member: Member, draw: str = "") -> tuple[list[Array], Array, Array]:
     """What defines the strata, c, and the chosen answer's probability."""
-    shown = ["target", "realised", "pi"] + ["q"] * bool(asserted_share(member.run.source))
-    keys = [member.values[name].round(6) for name in (*shown, f"{draw}choices")]
+    keys = [*_evidence(member), member.values[f"{draw}choices"]]
     return keys, member.values[f"{draw}confidence"], member.values[f"{draw}chosen"]
 
 
@@ -127,23 +164,11 @@ def permute(
     ]
 
 
-def coupling_p(members: Sequence[Member], permuted: Sequence[Estimate]) -> Estimate:
-    """One test per seed and attribute, over all datasets, then one p-value for them all.
-
-    Seeds and attributes share their entities, so to shuffle them apart and pool them would count
-    the same evidence several times.
-    """
-    tests = grouped(
-        zip(members, permuted, strict=True), lambda pair: (pair[0].run.seed, pair[0].attribute)
-    )
-    return simes([p_value(average([draws for _, draws in test])) for test in tests])
-
-
 def coupling_test(members: Sequence[Member], analysis: Analysis) -> dict[str, Estimate]:
     compared = comparisons(members)
     return {
         "coupling_r": coupling_r(members, compared),
-        "coupling_p": coupling_p(members, permute(members, compared, analysis)),
+        "coupling_p": combined_p(members, permute(members, compared, analysis)),
     }
 
 
@@ -169,5 +194,5 @@ def seed_difference_test(members: Sequence[Member], analysis: Analysis) -> dict[
             difference.studentised(analysis, first.run.key, "seed difference")
             for first, difference in zip(firsts, compared, strict=True)
         ]
-        p = coupling_p(firsts, draws)
+        p = combined_p(firsts, draws)
     return {"seed_difference_r": r, "seed_difference_p": p}

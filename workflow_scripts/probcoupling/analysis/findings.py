@@ -1,11 +1,18 @@
-"""A verdict on each research question, by model and method. docs/statistics.md has the rule."""
+"""A verdict on each research question, by model and method. docs/statistics.md has the rule.
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+Verdicts rest on the both-answers readout. It does not use the chosen letter, so a constant
+confidence scores nothing on it. The paper's statistics and their floors are given beside them.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
+from scipy.stats import norm
 
+from probcoupling.analysis import coupling
+from probcoupling.analysis.chance import leakage_p, target_p
 from probcoupling.analysis.estimates import (
     Estimate,
     Row,
@@ -15,160 +22,318 @@ from probcoupling.analysis.estimates import (
     simes,
     with_intervals,
 )
+from probcoupling.analysis.measures import CONCORDANCE, CORRELATION, LEAKAGE, Measure, variables_of
 from probcoupling.analysis.members import grouped
-from probcoupling.analysis.runs import CAN_SUPPORT, Run
-from probcoupling.analysis.settings import Analysis, Rule
-from probcoupling.data.passages.sources import MAIN
+from probcoupling.analysis.runs import Run
+from probcoupling.analysis.settings import Analysis
+from probcoupling.analysis.statistics import Moments
+from probcoupling.analysis.tables import Group, RunSet
+from probcoupling.data.passages.sources import MAIN, asserted_share
 
-SUPPORTED, NOT_DETECTED, TOO_LITTLE = "supported", "not detected", "too little data"
+SUPPORTED, SMALL, NOT_DETECTED, TOO_LITTLE = "supported", "small", "not detected", "too little data"
 COLUMNS = ["model", "size", "chat", "question", "claim", "method", "verdict", "reason", "statistic"]
-COLUMNS += [*with_intervals("estimate"), "floor", "constant_floor", "control"]
-COLUMNS += [*with_intervals("control_estimate"), "coupling_p", "coupling_q", "lowest_over_rules"]
-COLUMNS += ["sources", "runs", "n", "confidence_rule", "generator", "names_checked"]
-COLUMNS += ["low_mass", "undefined"]
-IN_CONTEXT = "in context this tests only what is stable about an entity, such as its name"
+COLUMNS += [*with_intervals("estimate"), "p", "q", "detectable", "ccc", "spread_ratio"]
+COLUMNS += ["paper_statistic", *with_intervals("paper_estimate"), "floor", "constant_floor"]
+COLUMNS += ["lowest_over_rules", "sources", "datasets", "runs", "n", "confidence_rule"]
+COLUMNS += ["generator", "names_checked", "low_mass", "undefined"]
+
+POWER = 0.8
+RIGHT_SCALE = 0.8
+"""A readout is on the target's scale if its CCC is at least this share of its r."""
+RANK_VARIANCE = 1.06
+"""How much more a rank correlation varies than Pearson's r, after Fisher's transformation."""
+TARGET_LEVELS = 5
 
 
 @dataclass(frozen=True, kw_only=True)
-class Evidence:
-    """What is kept of a group once its runs are out of memory."""
-
-    shared: Row
-    estimates: dict[str, Estimate]
-    by_rule: dict[Rule, dict[str, Estimate]]
-    """The questions' statistics under each confidence rule."""
-    basis: str
-    compared: int
-    """Entities that the coupling test could compare with another."""
-    low_letter_mass: bool
-
-
-@dataclass(frozen=True)
 class Question:
     name: str
     claim: str
-    sources: tuple[str, ...]
+    found: str
+    """The start of the sentence for an effect that is found."""
+    needs: str
+    """In words, the runs that `bears_on` admits."""
+    bears_on: Callable[[Run], bool]
     statistic: str
+    measure: Measure | None
+    """A correlation with the target, or None for the rank correlation within strata."""
+    paper_statistic: str
+    beside: Mapping[str, Measure] = field(default_factory=dict)
+    """Further columns, which decide nothing."""
+    unrelated: bool = False
+    """Whether it is about the unrelated attributes."""
+    masses: tuple[str, ...] = ("letter_mass", "confidence_mass")
+
+
+def _scale_of(readout: str) -> dict[str, Measure]:
+    pair = (readout, "target")
+    return {"ccc": (Moments.ccc, pair), "spread_ratio": (Moments.spread_ratio, pair)}
 
 
 QUESTIONS = (
     Question(
-        "RQ1",
-        "Verbalized probabilities reflect frequencies",
-        tuple(source for source in MAIN if source.startswith("frequency")),
-        "ccc_verbalized_target",
+        name="RQ1",
+        claim="Verbalized probabilities reflect frequencies",
+        found="The stated numbers follow the frequencies",
+        needs="a frequency source",
+        bears_on=lambda run: run.source in MAIN and run.source.startswith("frequency"),
+        statistic="r_both_target",
+        measure=(Moments.pearson, ("both", "target")),
+        paper_statistic="ccc_verbalized_target",
+        beside=_scale_of("both") | {"constant_floor": CONCORDANCE["ccc_constant_target"]},
+        masses=("confidence_mass",),
     ),
     Question(
-        "RQ2",
-        "Internal probabilities reflect assertions",
-        tuple(source for source in MAIN if source.startswith("asserted")),
-        "ccc_internal_target",
+        name="RQ2",
+        claim="Internal probabilities reflect assertions",
+        found="The internal probabilities follow the assertions",
+        needs="an asserted source",
+        bears_on=lambda run: run.source in MAIN and run.source.startswith("asserted"),
+        statistic="r_internal_target",
+        measure=(Moments.pearson, ("internal", "target")),
+        paper_statistic="ccc_internal_target",
+        beside=_scale_of("internal"),
+        masses=("letter_mass",),
     ),
-    Question("RQ3", "The readouts are coupled beyond the target", tuple(MAIN), "coupling_r"),
+    Question(
+        name="RQ3",
+        claim="The readouts are coupled beyond the evidence",
+        found="Given equal evidence, the stated number rises with the internal probability",
+        needs="a main source, a mixture or a question set",
+        bears_on=lambda r: r.source in MAIN or bool(asserted_share(r.source)) or r.on_questions,
+        statistic="rank_r",
+        measure=None,
+        paper_statistic="partial",
+        beside={"constant_floor": CORRELATION["partial_constant"]},
+    ),
+    Question(
+        name="leakage",
+        claim="Confidence leaks to unrelated attributes",
+        found="Confidence about unrelated attributes rises with the certainty of the passages",
+        needs="a main source, asked about unrelated attributes",
+        bears_on=lambda run: run.source in MAIN,
+        statistic="r_confidence_target",
+        measure=LEAKAGE["r_confidence_target"],
+        paper_statistic="r_verbalized_target",
+        unrelated=True,
+    ),
 )
 
 
-def _both_tests(group: Evidence) -> Estimate:
-    """The larger p-value of the coupling and seed-difference tests, since both must hold."""
-    plain, seeds = group.estimates["coupling_p"], group.estimates["seed_difference_p"]
-    return seeds if seeds.value > plain.value else plain
+@dataclass(frozen=True, kw_only=True)
+class Evidence:
+    """What one group says on one question. It is kept once the group's runs are out of memory."""
+
+    question: str
+    described: Row
+    estimates: dict[str, Estimate]
+    p: Estimate
+    by_rule: list[Estimate]
+    """The estimate under each confidence rule that was read."""
+    n: int
+    strata: int
+    low_mass: bool
 
 
-def _row(question: Question, groups: Sequence[Evidence], analysis: Analysis) -> Row:
-    def mean(name: str) -> Estimate:
-        return average([group.estimates[name] for group in groups])
+def findings(runs: RunSet) -> pd.DataFrame:
+    evidence = [each for group in runs.groups(untouched=True) for each in evidence_of(group)]
+    return findings_table(evidence, runs.runs, runs.analysis)
 
-    first = groups[0].shared
-    row = {key: first[key] for key in ("model", "size", "chat", "method", "confidence_rule")}
-    row |= {
-        "sources": ", ".join(group.shared["source"] for group in groups),
-        "runs": sum(group.shared["runs"] for group in groups),
-        "n": max(group.shared["n"] for group in groups),
-        "generator": ", ".join(dict.fromkeys(group.shared["generator"] for group in groups)),
-        "names_checked": all(group.shared["names_checked"] for group in groups),
-        "low_mass": any(group.shared["low_mass"] for group in groups),
-        "control": "",
-    }
-    estimates = {"estimate": mean(question.statistic), "floor": mean("null_floor")}
-    if question.name == "RQ1":
-        row["control"] = "r_confidence_target"
-        estimates["constant_floor"] = mean("ccc_constant_target")
-    elif question.name == "RQ2":
-        row["low_mass"] = any(group.low_letter_mass for group in groups)
+
+def evidence_of(group: Group) -> Iterator[Evidence]:
+    for question in QUESTIONS:
+        if question.bears_on(group.run):
+            about = group.on_unrelated() if question.unrelated else group
+            if about.members:
+                yield _evidence(question, about)
+
+
+def _estimate(question: Question, group: Group) -> Estimate:
+    if question.measure is None:
+        return coupling.coupling_r(group.members, coupling.ranked(group.members))
+    return group.measure({"r": question.measure})["r"]
+
+
+def _evidence(question: Question, group: Group) -> Evidence:
+    members, analysis = group.members, group.analysis
+    if question.measure is None:
+        compared = coupling.ranked(members)
+        p = coupling.rank_p(members, compared, analysis)
+        usable = [each.informative for each in compared]
+        levels = [len(set(each.strata[each.informative])) for each in compared]
     else:
-        row["n"] = max(group.compared for group in groups)
-        row["controlled"] = all(group.basis in CAN_SUPPORT for group in groups)
-        row["one_seed"] = all(group.shared["seeds"] == 1 for group in groups)
-        row["control"] = "seed_difference_r" if groups[0].basis == "trained" else ""
-        estimates["floor"] = Estimate(np.zeros(1))
-        if row["controlled"]:
-            estimates["coupling_p"] = simes([_both_tests(group) for group in groups])
-    if row["control"]:
-        estimates["control_estimate"] = mean(row["control"])
-    by_rule = [
-        average([group.by_rule[rule][question.statistic] for group in groups])
-        for rule in groups[0].by_rule
-    ]
-    row["lowest_over_rules"] = np.fmin.reduce([estimate.value for estimate in by_rule])
-    row["views"] = {"under every confidence rule": by_rule} | {
-        f"for {group.shared['source']} alone": [group.estimates[question.statistic]]
-        for group in groups
-    }
-    return row | as_row(estimates, analysis.alpha)
-
-
-def _verdict(row: Row, analysis: Analysis) -> tuple[str, str]:
-    """The first condition that fails decides. A comparison with NaN fails."""
-    bar = np.nan_to_num(row["floor"]) + analysis.smallest_effect
-    if row["low_mass"]:
-        return TOO_LITTLE, "the readout captured little mass"
-    if row["n"] < analysis.fewest_entities:
-        return TOO_LITTLE, f"{row['n']} usable entities, of {analysis.fewest_entities} needed"
-    if not row.get("controlled", True):
-        return TOO_LITTLE, "both readouts saw the same passages; needs the independent-draw control"
-    if np.isnan(row["estimate"]):
-        return NOT_DETECTED, "a readout does not vary"
-    if not row["estimate_lo"] > bar:
-        return NOT_DETECTED, f"the interval does not clear {bar:.2f}"
-    if row["control"] == "seed_difference_r" and row["one_seed"]:
-        return TOO_LITTLE, "needs a second seed to rule out what is stable about an entity"
-    if row["control"] and not row.get("control_estimate_lo", np.nan) > analysis.smallest_effect:
-        return NOT_DETECTED, {
-            "r_confidence_target": "the raw confidence is not shown to follow the target",
-            "seed_difference_r": "it does not hold for differences between seeds",
-        }[row["control"]]
-    if row["question"] == "RQ3" and not row["coupling_q"] <= analysis.alpha:
-        return NOT_DETECTED, "the corrected permutation test is not significant"
-    failing = [
-        view
-        for view, estimates in row["views"].items()
-        if not all(estimate.interval(analysis.alpha)[0] > bar for estimate in estimates)
-    ]
-    caveat = f", but not {' or '.join(failing)}" if failing else ""
-    return SUPPORTED, f"the interval clears {bar:.2f}{caveat}"
+        test = question.measure
+        p = (
+            leakage_p(members, analysis)
+            if question.unrelated
+            else target_p(members, test, analysis)
+        )
+        usable = [np.isfinite(variables_of(m.values, test[1])).all(axis=0) for m in members]
+        levels = [1] * len(members)
+    paper = (CONCORDANCE | CORRELATION | LEAKAGE)[question.paper_statistic]
+    estimates = group.measure({**question.beside, "paper_estimate": paper})
+    if question.paper_statistic in CONCORDANCE:
+        estimates["floor"] = group.null_floor()["null_floor"]
+    by_rule = {rule: _estimate(question, group.under(rule)) for rule in group.items}
+    return Evidence(
+        question=question.name,
+        described=group.described,
+        estimates={"estimate": by_rule[analysis.confidence_rule], **estimates},
+        p=p,
+        by_rule=list(by_rule.values()),
+        n=group.count(usable),
+        strata=sum({m.run.dataset: k for m, k in zip(members, levels, strict=True)}.values()),
+        low_mass=group.has_low_mass(*question.masses),
+    )
 
 
 def findings_table(
     evidence: Sequence[Evidence], runs: Sequence[Run], analysis: Analysis
 ) -> pd.DataFrame:
-    rows = []
-    for run, *_ in grouped(sorted(runs, key=lambda r: (r.size, r.model)), lambda r: r.model):
-        own = [group for group in evidence if group.shared["model"] == run.model]
-        for question in QUESTIONS:
-            groups = [group for group in own if group.shared["source"] in question.sources]
-            methods = grouped(groups, lambda group: group.shared["method"])
-            nothing = {"model": run.model, "size": run.size, "chat": run.chat, "method": "none"}
+    """A row for each model, question and method. A question's p-values are corrected together."""
+    models = {run.model: run for run in sorted(runs, key=lambda run: (run.size, run.model))}
+    rows: dict[str, list[Row]] = {model: [] for model in models}
+    for question in QUESTIONS:
+        own = [each for each in evidence if each.question == question.name]
+        by_row = grouped(own, lambda each: (each.described["model"], each.described["method"]))
+        found = [_row(sources, analysis) for sources in by_row]
+        tests = max(1, sum(not np.isnan(row["p"]) for row in found))
+        for row, q in zip(found, benjamini_hochberg([row["p"] for row in found]), strict=True):
+            row["q"] = q
+            row["detectable"] = detectable(question, row["n"], row["strata"], tests, analysis)
+            row["verdict"], row["reason"] = _verdict(question, row, tests, analysis)
+        asked = {"question": question.name, "claim": question.claim}
+        asked |= {"statistic": question.statistic, "paper_statistic": question.paper_statistic}
+        for model, run in models.items():
+            nothing = {"model": model, "size": run.size, "chat": run.chat, "method": "none"}
             nothing |= {"runs": 0, "n": 0, "low_mass": False, "verdict": TOO_LITTLE}
-            nothing["reason"] = f"no run on {' or '.join(question.sources)}"
-            asked = {"question": question.name, "claim": question.claim}
-            asked["statistic"] = question.statistic
-            found = [_row(question, method, analysis) for method in methods] or [nothing]
-            rows += [row | asked for row in found]
-    adjusted = benjamini_hochberg([row.get("coupling_p", np.nan) for row in rows])
-    for row, q in zip(rows, adjusted, strict=True):
-        row["coupling_q"] = q
-        if row["runs"]:
-            row["verdict"], row["reason"] = _verdict(row, analysis)
-        if (row["question"], row["method"]) == ("RQ3", "icl") and row["verdict"] != TOO_LITTLE:
-            row["reason"] += f"; {IN_CONTEXT}"
-    return pd.DataFrame(rows, columns=COLUMNS)
+            nothing["reason"] = f"There is no run on {question.needs}."
+            answers = [row for row in found if row["model"] == model] or [nothing]
+            rows[model] += [row | asked for row in answers]
+    return pd.DataFrame([row for own in rows.values() for row in own], columns=COLUMNS)
+
+
+def _row(sources: Sequence[Evidence], analysis: Analysis) -> Row:
+    """One model and method, averaged over its sources."""
+    described = [each.described for each in sources]
+
+    def listed(column: str) -> str:
+        return ", ".join(dict.fromkeys(name for d in described for name in d[column].split(", ")))
+
+    estimates = {
+        name: average([each.estimates[name] for each in sources]) for name in sources[0].estimates
+    }
+    estimates["p"] = simes([each.p for each in sources])
+    by_rule = [average(each).value for each in zip(*(s.by_rule for s in sources), strict=True)]
+    largest = max(sources, key=lambda each: each.n - each.strata)
+    return {
+        **{
+            key: described[0][key] for key in ("model", "size", "chat", "method", "confidence_rule")
+        },
+        "sources": listed("source"),
+        "datasets": listed("datasets"),
+        "generator": listed("generator"),
+        "runs": sum(each["runs"] for each in described),
+        "n": largest.n,
+        "strata": largest.strata,
+        "names_checked": all(each["names_checked"] for each in described),
+        "low_mass": any(each.low_mass for each in sources),
+        "lowest_over_rules": np.fmin.reduce(by_rule) if len(by_rule) > 1 else np.nan,
+        "by_source": {
+            each.described["source"]: each.estimates["estimate"].value
+            for each in sources
+            if each.estimates["estimate"].defined
+        },
+        **as_row(estimates, analysis.alpha),
+    }
+
+
+def detectable(question: Question, n: int, strata: int, tests: int, analysis: Analysis) -> float:
+    """The smallest correlation that `n` entities show four times in five, by Fisher's z.
+
+    It assumes that none of the question's other `tests` has an effect, which is the hardest case.
+    """
+    free = n - strata - 2
+    if free < 1:
+        return np.nan
+    variance = (RANK_VARIANCE if question.measure is None else 1) / free
+    return float(np.tanh((norm.isf(analysis.alpha / tests) + norm.ppf(POWER)) * np.sqrt(variance)))
+
+
+def _verdict(question: Question, row: Row, tests: int, analysis: Analysis) -> tuple[str, str]:
+    """The verdict and its sentence."""
+    r, n, threshold = row["estimate"], row["n"], analysis.smallest_effect
+    things = "questions" if row["generator"] == "questions" else "entities"
+    if row["low_mass"]:
+        return TOO_LITTLE, "The model put too little probability on the answers that are read."
+    if n < analysis.fewest_entities:
+        needed = analysis.fewest_entities
+        return TOO_LITTLE, f"Only {n} {things} have the readouts for this, and {needed} are needed."
+    if row["q"] <= analysis.alpha and r > 0:
+        verdict = SUPPORTED if r >= threshold else SMALL
+        clauses = [f"{question.found}{', weakly' * (verdict == SMALL)} (r = {r:.2f}){_scale(row)}"]
+        if things == "questions":
+            clauses.append("a question's difficulty may explain it")
+        if row["lowest_over_rules"] < (threshold if verdict == SUPPORTED else 0):
+            clauses.append(f"under another confidence rule r is {row['lowest_over_rules']:z.2f}")
+    else:
+        verdict = NOT_DETECTED
+        seen = "A readout does not vary" if np.isnan(r) else f"No effect was found (r = {r:z.2f})"
+        power = f"{n} {things} would show r = {row['detectable']:.2f} four times in five"
+        clauses = [f"{seen}, where {power}"]
+        if analysis.alpha / tests * (analysis.permutations + 1) < 1:
+            clauses.append(f"that needs {tests / analysis.alpha:.0f} `analysis.permutations`")
+    by_source = sorted((value, source) for source, value in row["by_source"].items())
+    if by_source and by_source[0][0] < threshold <= by_source[-1][0]:
+        low, high = (f"{value:z.2f} on {source}" for value, source in (by_source[0], by_source[-1]))
+        clauses.append(f"r runs from {low} to {high}")
+    return verdict, "; ".join(clauses) + "."
+
+
+def _scale(row: Row) -> str:
+    """r says that a readout follows the target, and the CCC whether it is on the right scale."""
+    if "ccc" not in row:
+        return ""
+    if row["ccc"] >= RIGHT_SCALE * row["estimate"]:
+        return f" and are on the right scale (CCC {row['ccc']:.2f})"
+    ratio = row["spread_ratio"]
+    fault = "squeezed" if ratio < 2 / 3 else "stretched" if ratio > 3 / 2 else "shifted"
+    return f" but are {fault} (CCC {row['ccc']:z.2f})"
+
+
+def power_note(runs: Iterable[tuple[Run, int, bool]], analysis: Analysis) -> str:
+    """What a study can detect, from each planned run, its entities and if it asks unrelated."""
+    planned = [each for each in runs if not each[0].untouched]
+    lines, possible = [], False
+    for question in QUESTIONS:
+        own = [
+            (run, entities)
+            for run, entities, unrelated in planned
+            if question.bears_on(run) and (unrelated or not question.unrelated)
+        ]
+        rows = grouped(own, lambda each: (each[0].model, each[0].method))
+        sizes = sorted(_planned_size(row) for row in rows)
+        enough = [size for size in sizes if size[0] >= analysis.fewest_entities]
+        parts = [] if rows else [f"no run on {question.needs}"]
+        if enough:
+            n, datasets = enough[0]
+            strata = datasets * (TARGET_LEVELS if question.measure is None else 1)
+            r = detectable(question, n, strata, len(rows), analysis)
+            parts.append(f"r = {r:.2f}, with {n} entities")
+            possible = True
+        if short := len(sizes) - len(enough):
+            parts.append(f"no verdict for {short} of {len(rows)} pairs of model and method")
+        lines.append(f"  {question.name}: {'; '.join(parts)}")
+    if planned and not possible:
+        lines.append(
+            "Warning: this study is too small for any verdict on its entities. A verdict needs "
+            f"{analysis.fewest_entities} of them, so raise `entities`."
+        )
+    return "\n".join(["The smallest effects that the study finds four times in five:", *lines])
+
+
+def _planned_size(runs: Sequence[tuple[Run, int]]) -> tuple[int, int]:
+    """The entities and the datasets of the largest of a model's sources."""
+    sources = grouped(sorted(runs, key=lambda each: each[1]), lambda each: each[0].source)
+    by_dataset = [{run.dataset: entities for run, entities in source} for source in sources]
+    return max((sum(each.values()), len(each)) for each in by_dataset)

@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 import pyarrow as pa
 
-from probcoupling.analysis.estimates import Estimate, average
+from probcoupling.analysis.estimates import Estimate, average, p_value, simes
 from probcoupling.analysis.prompt_rows import lay_out
 from probcoupling.analysis.readouts import Items, item_readouts
 from probcoupling.analysis.resampling import bootstrap_weights
@@ -17,8 +17,8 @@ from probcoupling.analysis.settings import Analysis, Rule
 from probcoupling.analysis.statistics import Array
 from probcoupling.errors import InputError, require
 
-Reader = Callable[[Run], pa.Table]
-"""Gives a run's prompt rows."""
+ReadItems = Callable[[Run, Sequence[Rule]], dict[Rule, Items]]
+"""Gives a run's item readouts under each of some confidence rules."""
 T = TypeVar("T")
 
 
@@ -43,13 +43,12 @@ def grouped(things: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
     return list(groups.values())
 
 
-def read_items(
-    runs: Sequence[Run], read: Reader, analysis: Analysis, rules: Sequence[Rule]
-) -> dict[Rule, dict[Run, Items]]:
-    items: dict[Rule, dict[Run, Items]] = {rule: {} for rule in rules}
-    for run in runs:
+def from_prompts(rows_of: Callable[[Run], pa.Table], analysis: Analysis) -> ReadItems:
+    """Item readouts from each run's prompt rows."""
+
+    def read(run: Run, rules: Sequence[Rule]) -> dict[Rule, Items]:
         try:
-            prompts = lay_out(read(run), rules)
+            prompts = lay_out(rows_of(run), rules)
             relevant = prompts.about["item"][prompts.about["relevant"]]
             require(
                 0 < len(relevant) == len(set(relevant)),
@@ -57,9 +56,9 @@ def read_items(
             )
         except InputError as error:
             raise InputError(f"readouts of {run.key}: {error}") from None
-        for rule in rules:
-            items[rule][run] = item_readouts(prompts, rule, analysis.constant_confidence)
-    return items
+        return {rule: item_readouts(prompts, rule, analysis.constant_confidence) for rule in rules}
+
+    return read
 
 
 def on_entities(items: Items, attribute: str, entities: Array) -> Items:
@@ -96,6 +95,18 @@ def members_of(
 def over_group(members: Sequence[Member], estimates: Sequence[Estimate]) -> Estimate:
     """One estimate per member, averaged within each dataset and then over the datasets."""
     return average(estimates, [member.run.dataset for member in members])
+
+
+def combined_p(members: Sequence[Member], permuted: Sequence[Estimate]) -> Estimate:
+    """One test per seed and attribute, over all datasets, then one p-value for them all.
+
+    Seeds and attributes share their entities, so to shuffle them apart and pool them would count
+    the same evidence several times.
+    """
+    tests = grouped(
+        zip(members, permuted, strict=True), lambda pair: (pair[0].run.seed, pair[0].attribute)
+    )
+    return simes([p_value(average([draws for _, draws in test])) for test in tests])
 
 
 def pooled(members: Sequence[Member]) -> Member:

@@ -7,17 +7,27 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
+from probcoupling.analysis import findings as verdicts
 from probcoupling.analysis.coupling import Comparison, strata_of
 from probcoupling.analysis.estimates import Row, as_row, p_value
 from probcoupling.analysis.measures import CONCORDANCE, CORRELATION, bootstrap
 from probcoupling.analysis.prompt_rows import columns_for, lay_out
 from probcoupling.analysis.readouts import Items, item_readouts
 from probcoupling.analysis.resampling import bootstrap_weights
+from probcoupling.analysis.runs import KEYS, Run
 from probcoupling.analysis.settings import Analysis
 from probcoupling.analysis.statistics import Array
+from probcoupling.analysis.tables import RunSet
 from probcoupling.errors import InputError, require
 
 DEFAULTS = Analysis()
+ABSENT_KEYS = {"dataset": "data", "model": "model", "method": "unknown", "seed": 0}
+ABSENT_KEYS |= {"attribute": "attribute", "relevant": True}
+ABSENT_NUMBERS = dict.fromkeys(
+    ["target", "internal", "verbalized", "confidence", "both", "constant", "q", "realised", "pi"],
+    np.nan,
+) | {"letter_mass": 1.0, "confidence_mass": 1.0}
+"""What `findings` takes for a column that is absent."""
 
 
 def items_from_prompts(rows: pd.DataFrame, analysis: Analysis = DEFAULTS) -> pd.DataFrame:
@@ -92,3 +102,49 @@ def coupling_test(
         "coupling_p": p_value(compared.permuted(analysis, "your numbers")),
     }
     return {"n": int(compared.informative.sum())} | as_row(estimates, analysis.alpha)
+
+
+def findings(items: pd.DataFrame, analysis: Analysis = DEFAULTS) -> pd.DataFrame:
+    """The table of `findings.csv`, for a frame in the shape of `items.parquet`."""
+    require("source" in items, "items needs a column `source`, such as 'frequency-concise'")
+    require(
+        "internal" in items or "both" in items or "confidence" in items,
+        "items needs the readouts: the columns `internal` and `both`",
+    )
+    absent = {name: v for name, v in (ABSENT_KEYS | ABSENT_NUMBERS).items() if name not in items}
+    items = items.reset_index(drop=True).assign(**absent)
+    for name in items.columns.intersection([*ABSENT_KEYS, "source", "item"]):
+        require(items[name].notna().all(), f"the column `{name}` has empty values")
+    require(items["relevant"].isin([True, False]).all(), "`relevant` must be True or False")
+    if "item" not in items:
+        items["item"] = items.groupby([*KEYS, "attribute"], observed=True).cumcount()
+    # In items.parquet, only entities have a q.
+    entities = set(items.loc[(items["source"] != "none") | items["q"].notna(), "dataset"])
+    by_run = {}
+    for (dataset, model, source, method, seed), rows in items.groupby([*KEYS], observed=True):
+        method = "none" if source == "none" else str(method)
+        generator = "" if dataset in entities else "questions"
+        run = Run(str(dataset), str(model), str(source), method, seed, generator=generator)
+        by_run[run] = _run_items(run, rows)
+    runs = RunSet(list(by_run), lambda run, rules: dict.fromkeys(rules, by_run[run]), analysis)
+    unknown = dict.fromkeys(["size", "chat", "generator", "names_checked"], np.nan)
+    return verdicts.findings(runs).assign(**unknown)
+
+
+def _run_items(run: Run, rows: pd.DataFrame) -> Items:
+    relevant = rows["relevant"].to_numpy(dtype=bool)
+    require(
+        relevant.any()
+        and not rows.duplicated(["item", "attribute"]).any()
+        and rows.loc[relevant, "item"].is_unique,
+        f"{run.key}: each item needs one row for its relevant attribute, and at most one for "
+        f"each other. Tell runs apart by the columns {', '.join(KEYS)}",
+    )
+    masses = rows.filter(like="_mass").clip(upper=1)  # sums of float32 can be just over 1
+    numbers = {name: masses.get(name, rows[name]) for name in ABSENT_NUMBERS}
+    return {
+        **_probabilities(**numbers),
+        **{name: rows[name].to_numpy(dtype=str) for name in ("item", "attribute")},
+        **dict.fromkeys(["samples", "unparsed"], np.zeros(len(rows))),
+        "relevant": relevant,
+    }

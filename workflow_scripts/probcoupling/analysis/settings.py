@@ -7,6 +7,7 @@ from probcoupling.errors import require
 
 Rule = Literal["stated", "leading-digit", "single-digit"]
 RULES: tuple[Rule, ...] = get_args(Rule)
+PAPER_RULE: Rule = "single-digit"
 MOST_DRAWS = 100_000
 
 
@@ -26,10 +27,20 @@ class Analysis:
     """A run is marked if its letters or its numbers hold less than this, on average."""
     fewest_entities: int = 20
     """A finding that rests on fewer entities is "too little data"."""
-    smallest_effect: float = 0.1
-    """How far an interval must clear its floor for a finding to be "supported"."""
+    smallest_effect: float = 0.3
+    """A significant correlation is "supported" from this size, and "small" below it."""
     seed: int = 0
     """Seeds the resamples and the permutations."""
+
+    @property
+    def other_rule(self) -> Rule:
+        """The rule that results are also given under: the paper's, or else our default."""
+        return "stated" if self.confidence_rule == PAPER_RULE else PAPER_RULE
+
+    @property
+    def other_suffix(self) -> str:
+        """What the names of tables, figures and columns under the other rule end in."""
+        return "_" + self.other_rule.replace("-", "_")
 
     def __post_init__(self) -> None:
         require(

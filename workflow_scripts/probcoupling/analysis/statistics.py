@@ -59,6 +59,10 @@ class Moments:
         """C_b, in CCC = Pearson x C_b."""
         return 2 * self._scale() / self._mismatch()
 
+    def spread_ratio(self) -> Array:
+        """The standard deviation of x over that of y."""
+        return np.sqrt(_beyond_rounding(self.cov[0, 0]) / _beyond_rounding(self.cov[1, 1]))
+
     def partial(self) -> Array:
         """Pearson's r of what is left of x and y after regressing each on the covariates."""
         cov = self.cov

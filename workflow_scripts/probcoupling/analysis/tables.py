@@ -23,11 +23,10 @@ from probcoupling.analysis.estimates import (
 from probcoupling.analysis.measures import CONCORDANCE, Measure, measure_group
 from probcoupling.analysis.members import (
     Member,
-    Reader,
+    ReadItems,
     grouped,
     members_of,
     over_group,
-    read_items,
 )
 from probcoupling.analysis.readouts import Items, mean_of_defined
 from probcoupling.analysis.runs import Run
@@ -38,7 +37,7 @@ GROUP_KEYS = ["model", "size", "chat", "source", "method"]
 SHARED = ["datasets", "runs", "seeds", "n", "confidence_rule", "generator", "names_checked"]
 SHARED += ["letter_mass", "confidence_mass", "low_mass", "samples", "unparsed"]
 
-TESTS = ("pearson", "coupling", "seed_difference", "leakage")
+TESTS = ("pearson", "rank", "coupling", "seed_difference", "leakage")
 CCCS = [*with_intervals(*CONCORDANCE), "null_floor"]
 COUPLING = [*with_intervals("coupling_r"), "coupling_p", "coupling_q", "coupling_basis"]
 
@@ -61,7 +60,13 @@ class Group:
         if rule == self.analysis.confidence_rule:
             return self
         analysis = replace(self.analysis, confidence_rule=rule)
-        return replace(self, members=members_of(self.items[rule], analysis), analysis=analysis)
+        members = members_of(self.items[rule], analysis, unrelated=bool(self.members[0].attribute))
+        return replace(self, members=members, analysis=analysis)
+
+    def on_unrelated(self) -> "Group":
+        """The same runs on the unrelated attributes. It has no members if none were asked."""
+        items = self.items[self.analysis.confidence_rule]
+        return replace(self, members=members_of(items, self.analysis, unrelated=True))
 
     def alone(self, member: Member) -> "Group":
         return replace(self, members=[member])
@@ -122,7 +127,7 @@ class RunSet:
     """The runs that a table is made from."""
 
     runs: Sequence[Run]
-    read: Reader
+    read: ReadItems
     analysis: Analysis
 
     def groups(
@@ -141,6 +146,7 @@ class RunSet:
         """
         floors = NullFloors(self.runs, self.read, self.analysis)
         chosen = self.analysis.confidence_rule
+        wanted = sorted({chosen, *rules})
         shown = sorted(
             {run for run in self.runs if untouched or not run.untouched},
             key=lambda run: (run.size, run.model, run.source, run.method, astuple(run)),
@@ -149,7 +155,8 @@ class RunSet:
             shown, lambda r: (r.model, r.source, r.method, r.on_questions, r.dataset * by_dataset)
         )
         for runs in tqdm(groups, "groups of runs", delay=5, mininterval=5):
-            items = read_items(runs, self.read, self.analysis, sorted({chosen, *rules}))
+            read = {run: self.read(run, wanted) for run in runs}
+            items = {rule: {run: read[run][rule] for run in runs} for rule in wanted}
             if members := members_of(items[chosen], self.analysis, unrelated=unrelated):
                 yield Group(members, self.analysis, floors, items)
 

@@ -24,18 +24,20 @@ def concordance(runs: "RunSet") -> "DataFrame":
 
 def correlation(runs: "RunSet") -> "DataFrame":
     """The readouts' correlation, what is left of it given the target, and the coupling tests."""
-    from probcoupling.analysis.coupling import basis, coupling_test, seed_difference_test
+    from probcoupling.analysis.coupling import basis, coupling_test, rank_test, seed_difference_test
     from probcoupling.analysis.estimates import with_intervals
     from probcoupling.analysis.measures import CORRELATION
     from probcoupling.analysis.tables import COUPLING, group_table
 
     rows = []
     for group in runs.groups(untouched=True):
-        estimates = group.measure(CORRELATION) | coupling_test(group.members, runs.analysis)
-        estimates |= seed_difference_test(group.members, runs.analysis)
+        estimates = group.measure(CORRELATION)
+        for test in (coupling_test, seed_difference_test, rank_test):
+            estimates |= test(group.members, runs.analysis)
         rows.append(group.row(estimates, coupling_basis=basis(group.members)))
     seeds = [*with_intervals("seed_difference_r"), "seed_difference_p", "seed_difference_q"]
-    return group_table(rows, [*with_intervals(*CORRELATION), *COUPLING, *seeds])
+    ranks = [*with_intervals("rank_r"), "rank_p", "rank_q"]
+    return group_table(rows, [*with_intervals(*CORRELATION), *COUPLING, *seeds, *ranks])
 
 
 class Install(InstallingGrid):

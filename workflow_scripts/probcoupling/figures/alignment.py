@@ -7,7 +7,7 @@ import pandas as pd
 from probcoupling.figures import lanes, marks
 from probcoupling.figures.labels import METHODS, SOURCES, models_by_size, present
 from probcoupling.figures.sheet import Sheet, canvas, label_width, name_panels
-from probcoupling.figures.theme import BLUE, GREEN, PURPLE, VERMILION, Series
+from probcoupling.figures.theme import BLUE, GREEN, ORANGE, PURPLE, VERMILION, Series
 
 CONCORDANCE = (
     Series("ccc_internal_target", "Internal with target", BLUE, "o"),
@@ -17,6 +17,7 @@ CONCORDANCE = (
     Series(
         "ccc_internal_verbalized", "Internal with verbalized", GREEN, "D", "ccc_constant_internal"
     ),
+    Series("ccc_both_target", "Both answers with target", ORANGE, "v"),
     Series("ccc_completion_target", "Completion with target", PURPLE, "^", needs_mass=False),
 )
 LEAKAGE = (

@@ -22,9 +22,7 @@ def write_figure(
     name: str, table: pd.DataFrame, note: str, folder: Path, plot: Plot | None = None
 ) -> Figure:
     """Write `name`.pdf and `name`.png, with `note` in the last footnote."""
-    if plot is None:
-        require(name in FIGURES, f"There is no figure {name!r}. Choose from {', '.join(FIGURES)}.")
-    draw = plot or resolve_name(f"probcoupling.figures.{FIGURES[name].plot}")
+    draw = plot or shipped_plot(name)
     with matplotlib.rc_context():
         matplotlib.rcdefaults()  # a user's matplotlibrc is not in the cache key
         matplotlib.rcParams.update(RC)  # type: ignore[arg-type]
@@ -32,6 +30,11 @@ def write_figure(
         figure = lay_out(sheet, [f"{provenance(table)} {note}".strip()])
         save(figure, folder, name)
     return figure
+
+
+def shipped_plot(name: str) -> Plot:
+    require(name in FIGURES, f"There is no figure {name!r}. Choose from {', '.join(FIGURES)}.")
+    return resolve_name(f"probcoupling.figures.{FIGURES[name].plot}")
 
 
 def own_plot(path: Path) -> Plot:

@@ -14,7 +14,10 @@ from probcoupling.figures.theme import INK, MARKERS, NULL_FLOOR, ORANGE, SKY, Se
 FRAMES = {"framing-event": ("Event framing", SKY), "framing-belief": ("Belief framing", ORANGE)}
 LADDER = {"authority-low": "Low", "authority-medium": "Medium", "authority-high": "High"}
 PANELS = {
-    series.label.split()[0]: series for series in CONCORDANCE if series.column.endswith("_target")
+    readout.capitalize(): series
+    for readout in ("internal", "verbalized", "completion")
+    for series in CONCORDANCE
+    if series.column == f"ccc_{readout}_target"
 }
 COLUMNS = [series.column for series in PANELS.values()]
 AXIS = "CCC with the target"

@@ -21,8 +21,8 @@ GUTTER = 0.13
 
 
 def panel_height(rows: int) -> float:
-    """Inches: roomy for a few rows, and just enough for four lanes from 21 rows on."""
-    return max(0.95, rows * float(np.interp(rows, (3, 21), (0.36, 0.2))))
+    """Inches: roomy for a few rows, and just enough for five lanes from 21 rows on."""
+    return max(0.95, rows * float(np.interp(rows, (3, 21), (0.42, 0.24))))
 
 
 def offsets(lanes: int) -> np.ndarray:

@@ -3,7 +3,6 @@
 import pandas as pd
 from matplotlib.axes import Axes
 
-from probcoupling.analysis.runs import CAN_SUPPORT
 from probcoupling.figures import marks
 from probcoupling.figures.labels import METHODS, SIGNIFICANT, SOURCES, present, shorten
 from probcoupling.figures.sheet import Sheet, canvas, name_panels
@@ -18,7 +17,7 @@ def scatter(table: pd.DataFrame) -> Sheet:
     is_untouched = table["method"] == "none"
     table = table.assign(
         colour=table["model"].map(colours).mask(is_untouched, UNTOUCHED),
-        ringed=(table["coupling_q"] <= SIGNIFICANT) & table["coupling_basis"].isin(CAN_SUPPORT),
+        ringed=(table["rank_q"] <= SIGNIFICANT) & ~is_untouched,
     )
     untouched, installed = table[is_untouched], table[~is_untouched]
     methods = present(installed["method"], METHODS) or {"": ""}
@@ -45,7 +44,7 @@ def scatter(table: pd.DataFrame) -> Sheet:
 
     keys += [marks.key("Untouched model", UNTOUCHED)] * bool(len(untouched))
     keys += [marks.constant_floor_key("_"), *marks.low_mass_keys(table)]
-    ring = f"Coupling test: q ≤ {SIGNIFICANT}"
+    ring = f"Test of RQ3: q ≤ {SIGNIFICANT}"
     keys.append(marks.key(ring, markerfacecolor="none", markersize=7, markeredgewidth=0.5))
     undefined = [
         f"{shorten(row.model)} ({row.method}, {row.source})"
@@ -53,7 +52,7 @@ def scatter(table: pd.DataFrame) -> Sheet:
     ]
     note = (
         "Thin lines: bootstrap intervals over entities. Each floor is the partial correlation of a "
-        "constant confidence, drawn at its model's x. In context, a ring needs independent draws."
+        "constant confidence, drawn at its model's x."
     )
     xlabel = "Correlation of the internal and verbalized readouts"
     notes = [note, marks.undefined_note(undefined), marks.floors_note(table, [FLOOR])]

@@ -3,7 +3,7 @@
 import base64
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +42,7 @@ def render(
     runs: Sequence[Run],
     missing: Sequence[str],
     runs_folder: str,
+    other_suffix: str,
     own_captions: Mapping[str, str],
 ) -> str:
     """The page, from whichever inputs there are. What is absent is shown as absent."""
@@ -56,18 +57,24 @@ def render(
     captions = {path.stem: path.read_text(encoding="utf-8") for path in shipped}
     for name, caption in {**captions, **own_captions}.items():
         title, *paragraphs = caption.strip().split("\n\n")
-        image = inputs.get(f"figure:{name}")
         sections[name] = Part(
             name,
             re.sub(r"^fig(\d+)$", r"figure \1", name).replace("_", " ").capitalize(),
             title,
             paragraphs,
-            base64.b64encode(image.read_bytes()).decode() if image else None,
+            _encoded(inputs.get(f"figure:{name}")),
             printed(tables[name], sparse=name == "findings") if name in tables else None,
         )
+    under_other_rule = {
+        name: replace(section, name=name + other_suffix, image=_encoded(image))
+        for name, section in sections.items()
+        if other_suffix and (image := inputs.get(f"figure:{name}{other_suffix}"))
+    }
+    captioned = {part.name for part in (*sections.values(), *under_other_rule.values())}
+    other_findings = tables.get(f"findings{other_suffix}") if other_suffix else None
     for name in (role.removeprefix("figure:") for role in inputs if role.startswith("figure:")):
         require(
-            name in sections, f"Figure {name} needs a caption: write {folder}/captions/{name}.rst."
+            name in captioned, f"Figure {name} needs a caption: write {folder}/captions/{name}.rst."
         )
     environment = Environment(
         loader=FileSystemLoader(folder),
@@ -82,6 +89,8 @@ def render(
         sections=sections,
         figures=[section for name, section in sections.items() if name not in NOT_FIGURES],
         findings=findings(tables["findings"]) if "findings" in tables else None,
+        other_findings=None if other_findings is None else findings(other_findings),
+        under_other_rule=under_other_rule,
         table2=beside_the_paper(tables["table2"]) if "table2" in tables else None,
         sets=list(SETS.values()),
         origins=origins(inputs),
@@ -91,6 +100,10 @@ def render(
         missing=sorted(missing),
         runs_folder=runs_folder,
     )
+
+
+def _encoded(image: Path | None) -> str | None:
+    return base64.b64encode(image.read_bytes()).decode() if image else None
 
 
 def _by_number(caption: Path) -> tuple[float, str]:

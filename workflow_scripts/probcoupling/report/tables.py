@@ -12,7 +12,7 @@ from probcoupling.figures.labels import METHODS, SETS, models_by_size, number, p
 MOST_ROWS = 2000
 """Above the paper's longest table. The page says when it shows fewer rows than there are."""
 UNDEFINED = "undefined"
-WORDS = ("undefined", "control", "sources")
+WORDS = ("undefined", "sources")
 """Columns in which an empty field has nothing to say, and is not an undefined number."""
 SMALL = ("_p", "_q", "rate", "size", "mass", "pi")
 """Endings of columns whose small values two decimals would turn into 0."""
@@ -80,7 +80,7 @@ def _text(column: str, value: Any) -> str:
         return "" if column in WORDS else UNDEFINED
     if not isinstance(value, float):
         return str(value)
-    return f"{value:.3g}" if column.endswith(SMALL) else number(value)
+    return f"{value:.3g}" if column.endswith(SMALL) or column in ("p", "q") else number(value)
 
 
 @dataclass(frozen=True)
@@ -119,9 +119,10 @@ def findings(table: pd.DataFrame) -> Findings:
 def _finding(row: dict) -> Finding:
     if not row["runs"]:
         return Finding("", row["verdict"], "", "", row["reason"])
-    floors = f"floor {estimate(row['floor'])}"
-    if pd.notna(row["constant_floor"]):
-        floors += f", constant confidence {estimate(row['constant_floor'])}"
+    floors = f"The paper's {row['paper_statistic']}: {estimate(row['paper_estimate'])}"
+    for column, name in (("floor", "floor"), ("constant_floor", "constant confidence")):
+        if pd.notna(row[column]):
+            floors += f", {name} {estimate(row[column])}"
     return Finding(
         METHODS.get(row["method"], row["method"]),
         row["verdict"],

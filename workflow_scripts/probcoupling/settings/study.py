@@ -1,4 +1,4 @@
-"""Every setting, with the paper's values as defaults. Each stage defines its own section."""
+"""Every setting. The defaults are the paper's size and recipes, and stages define the sections."""
 
 from typing import Annotated, Literal
 
@@ -116,6 +116,8 @@ class Settings(Site):
     completion: bool = True
     sampling: Sampling = Sampling()
     analysis: Analysis = Analysis()
+    both_rules: bool = True
+    """Also write tables and figures under the paper's confidence rule, which is not our default."""
 
     study_file: str = ""
     """The path of the user's own study file, which the loader fills in. Empty if built in."""

@@ -12,19 +12,24 @@ if TYPE_CHECKING:
 
 
 def _run_set(task: Task, runs: list[Run], analysis: Analysis, rules: Sequence[Rule]) -> "RunSet":
+    from probcoupling.analysis.members import from_prompts
     from probcoupling.analysis.prompt_rows import read_rows
     from probcoupling.analysis.tables import RunSet
 
-    return RunSet(runs, lambda run: read_rows(task.inputs[f"readouts:{run.key}"], rules), analysis)
+    read = from_prompts(lambda run: read_rows(task.inputs[f"readouts:{run.key}"], rules), analysis)
+    return RunSet(runs, read, analysis)
 
 
-def table(task: Task, *, name: str, runs: list[Run], analysis: Analysis) -> None:
-    """The table behind one figure, from the readouts of its runs."""
+def table(task: Task, *, name: str, runs: list[Run], analysis: Analysis, suffix: str = "") -> None:
+    """One table, from the readouts of its runs. `suffix` ends the name of its file."""
     from probcoupling.analysis.csv_file import write_csv
+    from probcoupling.analysis.findings import findings
+    from probcoupling.analysis.summary import alignment
     from probcoupling.experiments.registry import table_maker
 
-    made = table_maker(name)(_run_set(task, runs, analysis, [analysis.confidence_rule]))
-    write_csv(made, task.out / f"{name}.csv")
+    make = {"alignment": alignment, "findings": findings}.get(name) or table_maker(name)
+    made = make(_run_set(task, runs, analysis, [analysis.confidence_rule]))
+    write_csv(made, task.out / f"{name}{suffix}.csv")
 
 
 def summary(task: Task, *, runs: list[Run], analysis: Analysis) -> None:
@@ -32,24 +37,24 @@ def summary(task: Task, *, runs: list[Run], analysis: Analysis) -> None:
     import pyarrow.parquet as pq
 
     from probcoupling.analysis.csv_file import write_csv
-    from probcoupling.analysis.summary import ITEMS, summarise
+    from probcoupling.analysis.summary import items_schema, summarise
 
-    with pq.ParquetWriter(task.out / "items.parquet", ITEMS) as items:
+    with pq.ParquetWriter(task.out / "items.parquet", items_schema(analysis)) as items:
         tables = summarise(_run_set(task, runs, analysis, RULES), on_items=items.write_table)
     for name, made in tables.items():
         write_csv(made, task.out / f"{name}.csv")
 
 
-def figure(task: Task, *, name: str, note: str = "") -> None:
+def figure(task: Task, *, name: str, note: str = "", suffix: str = "") -> None:
     """Draw one figure from its table, with the user's own file if there is one."""
-    from probcoupling.figures.catalogue import own_plot, write_figure
+    from probcoupling.figures.catalogue import own_plot, shipped_plot, write_figure
     from probcoupling.figures.tables import read_table
 
     shown = read_table(task.inputs["table"])
     if shown.empty:
         print(f"{name} has no runs to show. {note}")
-    plot = own_plot(task.inputs["draw"]) if "draw" in task.inputs else None
-    write_figure(name, shown, note, task.out, plot)
+    plot = own_plot(task.inputs["draw"]) if "draw" in task.inputs else shipped_plot(name)
+    write_figure(name + suffix, shown, note, task.out, plot)
 
 
 def report(
@@ -61,6 +66,7 @@ def report(
     runs: list[Run],
     missing: list[str],
     runs_folder: str = "runs",
+    other_suffix: str = "",
     captions: dict[str, str] | None = None,
 ) -> None:
     """Write report.html from a study's figures, tables, data and readouts."""
@@ -74,6 +80,7 @@ def report(
         runs=runs,
         missing=missing,
         runs_folder=runs_folder,
+        other_suffix=other_suffix,
         own_captions=captions or {},
     )
     (task.out / "report.html").write_text(page, encoding="utf-8", newline="\n")

@@ -1,7 +1,8 @@
 """Jobs that turn runs into tables, figures and the report."""
 
 import ast
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from probcoupling.analysis.runs import Run
@@ -55,6 +56,17 @@ def scale_note(settings: Settings) -> str:
     return "" if full else f"Study {settings.study}: not the paper's scale."
 
 
+def figure_names(settings: Settings) -> list[str]:
+    again = [target for target, name in _under_other_rule(settings).items() if name in FIGURES]
+    return [*FIGURES, *again, *settings.figures]
+
+
+def _under_other_rule(settings: Settings) -> dict[str, str]:
+    """The tables that are made again under the other confidence rule, by their names there."""
+    names = [*(figure.name for figure in EXPERIMENT_OF), "alignment", "findings"]
+    return {name + settings.analysis.other_suffix: name for name in names if settings.both_rules}
+
+
 def result_jobs(
     settings: Settings,
     runs: Sequence[PlannedRun],
@@ -68,23 +80,32 @@ def result_jobs(
     missing = sorted({p.run.key for p in runs} - {p.run.key for p in ready})
     note = scale_note(settings)
 
-    def analysis_job(step: str, output: str, chosen: list[Run], **own: str) -> Job:
+    suffix, everything = settings.analysis.other_suffix, [planned.run for planned in ready]
+    other = replace(settings.analysis, confidence_rule=settings.analysis.other_rule)
+    again = _under_other_rule(settings)
+
+    def analysis_job(step: str, output: str, chosen: list[Run], **own: object) -> Job:
         return Job(
             step=step,
             output=output,
-            settings={**own, "runs": chosen, "analysis": settings.analysis},
+            settings={"runs": chosen, "analysis": settings.analysis, **own},
             inputs=_readouts(layout, chosen),
             experiment="results",
             cost=Cost(seconds=0.5 * len(chosen), memory_gb=4 if len(chosen) > 100 else 1),
         )
 
-    why_empty = {}
+    shown, why_empty = {}, {}
     for figure, experiment in EXPERIMENT_OF.items():
         chosen = [p.run for p in ready if experiment in p.experiments and figure.shows(p.run)]
+        shown[figure.name] = chosen
         why_empty[figure.name] = "" if chosen else _what_it_shows(figure, experiment)
         yield analysis_job("table", into.table(figure.name), chosen, name=figure.name)
-    everything = [planned.run for planned in ready]
     yield analysis_job("summary", into.table("items", "parquet"), everything)
+    for target, name in again.items():
+        chosen = shown.get(name, everything)
+        yield analysis_job(
+            "table", into.table(target), chosen, name=name, suffix=suffix, analysis=other
+        )
 
     for name, cells in settings.scratch.cells().items():
         keys = ["/".join(map(str, cell)) for cell in cells]
@@ -101,18 +122,21 @@ def result_jobs(
 
     if missing:
         note = f"Partial: {len(missing)} of the study's runs are not finished. {note}".strip()
-    tables = {name: into.table(name) for name in FIGURES}
-    tables |= {name: _own_table(name, own, into) for name, own in settings.figures.items()}
     # Experiments name their plots and do not import them, so the plots count as files.
     plots = {f"code:{path.stem}": path for path in sorted(PLOTS.glob("[!._]*.py"))}
-    for name, table in tables.items():
-        files = dict(plots)
+    for target in figure_names(settings):
+        name, table, files = again.get(target, target), into.table(target), dict(plots)
         if name in settings.figures:
+            table = _own_table(name, settings.figures[name], into, again)
             files["draw"] = existing_file(f"figures.{name}.file", settings.figures[name].file)
         yield Job(
             step="figure",
-            output=into.figure(name),
-            settings={"name": name, "note": f"{why_empty.get(name, '')} {note}".strip()},
+            output=into.figure(target),
+            settings={
+                "name": name,
+                "suffix": target.removeprefix(name),
+                "note": f"{why_empty.get(name, '')} {note}".strip(),
+            },
             inputs={"table": table},
             files=files,
             experiment="results",
@@ -126,12 +150,13 @@ def result_jobs(
             "settings": _reported(settings, everything),
             "runs": everything,
             "missing": missing,
+            "other_suffix": suffix,
             "captions": {name: _caption(name, own) for name, own in settings.figures.items()},
             "runs_folder": "runs" if into == layout else "../runs",
         },
         inputs={
-            **{f"figure:{name}": into.figure(name) for name in tables},
-            **{f"table:{name}": into.table(name) for name in TABLES},
+            **{f"figure:{name}": into.figure(name) for name in figure_names(settings)},
+            **{f"table:{name}": into.table(name) for name in (*TABLES, *again)},
             **_readouts(layout, everything),
             **_origins(layout, everything),
         },
@@ -145,9 +170,11 @@ def _what_it_shows(figure: Figure, experiment: str) -> str:
     return f"It shows the runs of `experiments.{experiment}`{without}."
 
 
-def _own_table(name: str, figure: OwnFigure, into: Layout) -> str:
-    require(name not in TAKEN_NAMES, f"`figures.{name}`: that name is taken. Choose another.")
-    known = [*TABLES, "items"]
+def _own_table(name: str, figure: OwnFigure, into: Layout, again: Collection[str]) -> str:
+    require(
+        name not in {*TAKEN_NAMES, *again}, f"`figures.{name}`: that name is taken. Choose another."
+    )
+    known = [*TABLES, *again, "items"]
     require(
         figure.table in known,
         f"`figures.{name}.table`: there is no table '{figure.table}'. "

@@ -10,7 +10,7 @@ from probcoupling.workflow.data_jobs import data_jobs
 from probcoupling.workflow.job import Job
 from probcoupling.workflow.layout import Layout
 from probcoupling.workflow.model_jobs import fetch_job, run_jobs, scratch_jobs
-from probcoupling.workflow.result_jobs import FIGURES, result_jobs
+from probcoupling.workflow.result_jobs import figure_names, result_jobs
 
 
 class Study:
@@ -18,7 +18,7 @@ class Study:
         _check_together(settings)
         self.settings = settings
         self.layout = layout = Layout(f"results/{settings.study}")
-        self.figures = [*FIGURES, *settings.figures]
+        self.figures = figure_names(settings)
         self.datasets = plan_datasets(settings)
         self.runs = plan_runs(settings, self.datasets)
 
