@@ -52,7 +52,7 @@ def test_the_modules_and_tests_that_commands_name_exist():
     assert [p for p in modules + tests if "NAME" not in p and not (ROOT / p).exists()] == []
 
 
-# tests/data/test_own_dataset.py builds corpora from the blocks that are datasets.
+# tests/data/entities/test_definition.py builds corpora from the blocks that are datasets.
 @pytest.mark.parametrize("block", [b for b in blocks("yaml") if not b.startswith("attribute:")])
 def test_settings_plan(block, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

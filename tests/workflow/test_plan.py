@@ -39,7 +39,7 @@ def test_the_papers_grid(paper):
     assert steps["scratch"] == 4 * 5 + 1
     assert steps["fetch"] == models
     assert steps["llm_passages"] == datasets * 5
-    assert steps["figure"] == 12 + 1
+    assert steps["figure"] == 12 + 1 + 11
 
 
 def assert_rules_name_the_inputs_of_their_jobs(checkout, planned, *arguments):

@@ -46,7 +46,7 @@ TARGET_LEVELS = 5
 
 
 @dataclass(frozen=True, kw_only=True)
-class Question:
+class ResearchQuestion:
     name: str
     claim: str
     found: str
@@ -71,7 +71,7 @@ def _scale_of(readout: str) -> dict[str, Measure]:
 
 
 QUESTIONS = (
-    Question(
+    ResearchQuestion(
         name="RQ1",
         claim="Verbalized probabilities reflect frequencies",
         found="The stated numbers follow the frequencies",
@@ -83,7 +83,7 @@ QUESTIONS = (
         beside=_scale_of("both") | {"constant_floor": CONCORDANCE["ccc_constant_target"]},
         masses=("confidence_mass",),
     ),
-    Question(
+    ResearchQuestion(
         name="RQ2",
         claim="Internal probabilities reflect assertions",
         found="The internal probabilities follow the assertions",
@@ -95,7 +95,7 @@ QUESTIONS = (
         beside=_scale_of("internal"),
         masses=("letter_mass",),
     ),
-    Question(
+    ResearchQuestion(
         name="RQ3",
         claim="The readouts are coupled beyond the evidence",
         found="Given equal evidence, the stated number rises with the internal probability",
@@ -106,7 +106,7 @@ QUESTIONS = (
         paper_statistic="partial",
         beside={"constant_floor": CORRELATION["partial_constant"]},
     ),
-    Question(
+    ResearchQuestion(
         name="leakage",
         claim="Confidence leaks to unrelated attributes",
         found="Confidence about unrelated attributes rises with the certainty of the passages",
@@ -148,13 +148,13 @@ def evidence_of(group: Group) -> Iterator[Evidence]:
                 yield _evidence(question, about)
 
 
-def _estimate(question: Question, group: Group) -> Estimate:
+def _estimate(question: ResearchQuestion, group: Group) -> Estimate:
     if question.measure is None:
         return coupling.coupling_r(group.members, coupling.ranked(group.members))
     return group.measure({"r": question.measure})["r"]
 
 
-def _evidence(question: Question, group: Group) -> Evidence:
+def _evidence(question: ResearchQuestion, group: Group) -> Evidence:
     members, analysis = group.members, group.analysis
     if question.measure is None:
         compared = coupling.ranked(members)
@@ -248,7 +248,9 @@ def _row(sources: Sequence[Evidence], analysis: Analysis) -> Row:
     }
 
 
-def detectable(question: Question, n: int, strata: int, tests: int, analysis: Analysis) -> float:
+def detectable(
+    question: ResearchQuestion, n: int, strata: int, tests: int, analysis: Analysis
+) -> float:
     """The smallest correlation that `n` entities show four times in five, by Fisher's z.
 
     It assumes that none of the question's other `tests` has an effect, which is the hardest case.
@@ -260,7 +262,9 @@ def detectable(question: Question, n: int, strata: int, tests: int, analysis: An
     return float(np.tanh((norm.isf(analysis.alpha / tests) + norm.ppf(POWER)) * np.sqrt(variance)))
 
 
-def _verdict(question: Question, row: Row, tests: int, analysis: Analysis) -> tuple[str, str]:
+def _verdict(
+    question: ResearchQuestion, row: Row, tests: int, analysis: Analysis
+) -> tuple[str, str]:
     """The verdict and its sentence."""
     r, n, threshold = row["estimate"], row["n"], analysis.smallest_effect
     things = "questions" if row["generator"] == "questions" else "entities"

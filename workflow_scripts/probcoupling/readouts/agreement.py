@@ -63,7 +63,7 @@ def choose_engine(
         findings.causal = True
     if reason := _needs_whole_prompts(model, longest):
         return WHOLE, [f"Each prompt is computed whole, because {reason}."]
-    reasons = []
+    reasons: list[str] = []
     for engine in engines:
         if engine not in findings.faults:
             findings.faults[engine] = examination.fault(engine)
@@ -104,7 +104,7 @@ def _needs_whole_prompts(model: Any, longest: Callable[[], int]) -> str | None:
         return f"in 16 bits no comparison is fine enough to clear {addition}"
     rotary = getattr(model.config.get_text_config(), "rope_parameters", None) or {}
     for own in (rotary, *(value for value in rotary.values() if isinstance(value, dict))):
-        limit = own.get("original_max_position_embeddings")
+        limit = own.get("original_max_position_embeddings", 0)
         if own.get("rope_type") == "longrope" and longest() > limit:
             return f"the model places all tokens anew once a prompt has more than {limit:,}"
     return None

@@ -19,7 +19,7 @@ from probcoupling.readouts.prompts import Prompter
 from probcoupling.readouts.protocol import Probe
 from probcoupling.readouts.readout_file import SCHEMA, Output, read_resuming, write_run
 from probcoupling.readouts.settings import Readout
-from probcoupling.readouts.tree import Limits, TreePasses, limits_for
+from probcoupling.readouts.tree import TreeLimits, TreePasses, limits_for
 
 _BYTES_PER_TOKEN = 4
 _TOKENS_PER_CHOICE = 20
@@ -38,7 +38,7 @@ class Reader:
         *,
         chat: bool,
         readout: Readout,
-        limits: Limits | None = None,
+        limits: TreeLimits | None = None,
     ) -> None:
         self._model, self._inner, self._readout = model, inner_model(model), readout
         self._limits = limits or limits_for(self._inner)

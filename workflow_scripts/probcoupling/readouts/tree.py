@@ -31,7 +31,7 @@ from probcoupling.readouts.tree_attention import MaskRule, Memory, TreeAttention
 
 
 @dataclass(frozen=True, kw_only=True)
-class Limits:
+class TreeLimits:
     """The sizes that bound memory. They change results by rounding only."""
 
     memory_bytes: int
@@ -45,14 +45,14 @@ class Limits:
     logit_rows: int = LOGIT_ROWS
 
 
-CPU_LIMITS = Limits(memory_bytes=2**29, pass_tokens=1024, block=64)
+CPU_LIMITS = TreeLimits(memory_bytes=2**29, pass_tokens=1024, block=64)
 _IMPLEMENTATION = "token_tree"
 _launching = Lock()  # threads that take turns at every small operation slow each other down
 _pass: ContextVar[tuple[TreeAttention, Tensor]] = ContextVar("pass")
 """The attention of the pass that is running, and the indices of the nodes that are read."""
 
 
-def limits_for(model: PreTrainedModel) -> Limits:
+def limits_for(model: PreTrainedModel) -> TreeLimits:
     """From the size of the GPUs, not from what is free on them, so that results can be repeated."""
     if model.device.type != "cuda":
         return CPU_LIMITS
@@ -60,7 +60,7 @@ def limits_for(model: PreTrainedModel) -> Limits:
     total = sum(torch.cuda.get_device_properties(device).total_memory for device in devices)
     spare = total - sum(weight.nbytes for weight in model.parameters())
     memory_bytes = min(max(spare // 8, 2**27), 2**32)
-    return Limits(
+    return TreeLimits(
         memory_bytes=memory_bytes, pass_tokens=32768, pass_pairs=memory_bytes // 128, block=128
     )
 
@@ -68,7 +68,7 @@ def limits_for(model: PreTrainedModel) -> Limits:
 class TreePasses:
     """Predicts with a model that is in `tree_mode`. Later calls reuse the nodes of earlier ones."""
 
-    def __init__(self, model: Any, limits: Limits) -> None:
+    def __init__(self, model: Any, limits: TreeLimits) -> None:
         self._model, self._limits = inner_model(model), limits
         self._tree = TokenTree()
         self._memory: Memory = {}

@@ -19,7 +19,7 @@ NAME_CHECKS = {
 
 
 @dataclass
-class Origin:
+class DatasetOrigin:
     name_check: str = ""
     facts: list[tuple[str, str]] = field(default_factory=list)
     """The record of the name check, or of what was kept and lost of a question set."""
@@ -28,15 +28,15 @@ class Origin:
     passages: dict[str, list[str]] = field(default_factory=dict)
 
 
-def origins(inputs: Mapping[str, Path]) -> dict[str, Origin]:
+def origins(inputs: Mapping[str, Path]) -> dict[str, DatasetOrigin]:
     """By dataset, from whichever of the report's inputs describe data."""
-    found: dict[str, Origin] = {}
+    found: dict[str, DatasetOrigin] = {}
     for role, path in sorted(inputs.items()):
         kind, _, name = role.partition(":")
         if kind not in ("names", "questions", "summary", "passages"):
             continue
         dataset, _, source = name.partition("/")
-        origin = found.setdefault(dataset, Origin())
+        origin = found.setdefault(dataset, DatasetOrigin())
         if kind == "passages":
             origin.passages[source] = _samples(path)
             continue
