@@ -5,7 +5,7 @@ SCRATCH_KEY = "{size}/{events}/{condition}"
 LOCK = OUT.lock("{model}")
 TRAINING = OUT.run(RUN, "training.json")
 READOUTS = OUT.run(RUN)
-SCRATCH_READOUTS = OUT.cell(SCRATCH_KEY)
+SCRATCH_READOUTS = OUT.scratch(SCRATCH_KEY)
 
 
 ruleorder: hosted_readout > readout

@@ -168,7 +168,9 @@ def _evidence(question: ResearchQuestion, group: Group) -> Evidence:
             if question.unrelated
             else target_p(members, test, analysis)
         )
-        usable = [np.isfinite(variables_of(m.values, test[1])).all(axis=0) for m in members]
+        usable = [
+            np.asarray(np.isfinite(variables_of(m.values, test[1])).all(axis=0)) for m in members
+        ]
         levels = [1] * len(members)
     paper = (CONCORDANCE | CORRELATION | LEAKAGE)[question.paper_statistic]
     estimates = group.measure({**question.beside, "paper_estimate": paper})

@@ -78,7 +78,7 @@ def _size(model_id: str, revision: str, config: dict[str, Any]) -> float:
     raise InputError(f"{model_id} has no weights: neither {' nor '.join(_WEIGHT_FILES)}.")
 
 
-def _on_disk(model_id: str, revision: str) -> Path | None:
+def on_disk(model_id: str, revision: str) -> Path | None:
     """The model's own folder, or the hub's cache of it once weights have arrived there."""
     if (folder := Path(model_id).expanduser()).is_dir():
         return folder
@@ -92,7 +92,7 @@ def _on_disk(model_id: str, revision: str) -> Path | None:
 def _files(model_id: str, revision: str) -> dict[str, int]:
     """The bytes of each file."""
     with hub_errors(model_id, revision):
-        if folder := _on_disk(model_id, revision):
+        if folder := on_disk(model_id, revision):
             return {path.name: path.stat().st_size for path in folder.iterdir() if path.is_file()}
         return _hub_files(model_id, revision)
 
@@ -107,7 +107,7 @@ def _json(model_id: str, revision: str, name: str) -> dict[str, Any]:
     if name not in _files(model_id, revision):
         return {}
     with hub_errors(model_id, revision):
-        folder = _on_disk(model_id, revision)
+        folder = on_disk(model_id, revision)
         path = folder / name if folder else Path(hf_hub_download(model_id, name, revision=revision))
     try:
         return json.loads(path.read_bytes())

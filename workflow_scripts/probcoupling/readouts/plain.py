@@ -101,7 +101,7 @@ def plain_mode(model: Any) -> Iterator[None]:
     with evaluating(model, "eager" if capped else None) as undo:
         for layer, forward in faster_forwards(inner, inner.device):
             if type(layer) is nn.Linear:
-                layer.forward = forward
+                layer.forward = forward  # type: ignore[method-assign, assignment]
                 undo.callback(delattr, layer, "forward")
         if type(head := inner.get_output_embeddings()) is nn.Linear:
             undo.enter_context(head.register_forward_hook(_in_float32, prepend=True))

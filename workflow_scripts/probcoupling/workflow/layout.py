@@ -22,7 +22,7 @@ class Layout:
     def run(self, key: str, file: str = "readouts.parquet") -> str:
         return f"{self.root}/runs/{key}/{file}"
 
-    def cell(self, key: str) -> str:
+    def scratch(self, key: str) -> str:
         return f"{self.root}/synthetic/{key}/readouts.parquet"
 
     def table(self, name: str, suffix: str = "csv") -> str:

@@ -84,7 +84,7 @@ def scratch_jobs(settings: Settings, layout: Layout) -> Iterator[Job]:
     for size, events, condition in scratch.cells()["fig7"]:
         yield Job(
             step="scratch",
-            output=layout.cell(f"{size}/{events}/{condition}"),
+            output=layout.scratch(f"{size}/{events}/{condition}"),
             settings={
                 "size": size,
                 "events": events,

@@ -109,7 +109,7 @@ def result_jobs(
 
     for name, cells in settings.scratch.cells().items():
         keys = ["/".join(map(str, cell)) for cell in cells]
-        inputs = {f"cell:{key}": layout.cell(key) for key in keys if exists(layout.cell(key))}
+        inputs = {f"cell:{key}": layout.scratch(key) for key in keys if exists(layout.scratch(key))}
         if name == "fig7":
             missing += [f"synthetic/{key}" for key in keys if f"cell:{key}" not in inputs]
         yield Job(

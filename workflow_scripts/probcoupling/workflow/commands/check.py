@@ -11,7 +11,7 @@ from huggingface_hub import constants
 
 from probcoupling.endpoint.preflight import check_endpoint
 from probcoupling.errors import InputError, require
-from probcoupling.models.describing import _on_disk, describe
+from probcoupling.models.describing import describe, on_disk
 from probcoupling.models.lock import RANDOM
 from probcoupling.settings.cluster import Cluster
 from probcoupling.settings.study import Site
@@ -30,7 +30,7 @@ from probcoupling.workflow.study import Study
 
 
 def is_download(model_id: str, revision: str) -> bool:
-    return not (model_id.startswith(RANDOM) or _on_disk(model_id, revision))
+    return not (model_id.startswith(RANDOM) or on_disk(model_id, revision))
 
 
 def check_model(fetch: Job, store: Path) -> None:
