@@ -10,8 +10,8 @@ from tests.endpoint.echo import echo, request
 REQUESTS = [request(str(n)) for n in range(5)]
 
 
-def authors(server, store, requests=REQUESTS):
-    answers = ask_all(requests, server.endpoint(retries=0), store)
+def authors(server, store, version=None):
+    answers = ask_all(REQUESTS, server.endpoint(retries=0, version=version), store)
     return {reply.model for answer in answers for reply in answer.replies}
 
 
@@ -21,6 +21,11 @@ def test_a_second_server_with_the_same_name_does_not_get_the_first_ones_replies(
         assert authors(first, tmp_path) == {"small"}
         if not notes:
             shutil.rmtree(tmp_path / "servers")
+        with pytest.raises(InputError, match=r"answers as 'large'.*by 'small'.*endpoint.version"):
+            authors(second, tmp_path)
+        assert len(second.received) == 1
+        assert authors(second, tmp_path, "small") == {"small"}
+        assert authors(second, tmp_path, "large") == {"large"}
         for _ in range(2):
             assert (authors(second, tmp_path), authors(first, tmp_path)) == ({"large"}, {"small"})
     assert (len(first.received), len(second.received)) == (5 + (not notes), 1 + 5)
@@ -37,7 +42,9 @@ def test_another_model_at_the_same_address_is_noticed_from_the_servers_list(tmp_
     with serve(echo, runs="small") as server:
         authors(server, tmp_path)
         server.runs = "large"
-        assert authors(server, tmp_path) == {"large"}
+        with pytest.raises(InputError, match="answers as 'large'"):
+            authors(server, tmp_path)
+        assert authors(server, tmp_path, "large") == {"large"}
         server.runs = "small"
         assert authors(server, tmp_path) == {"small"}
     assert len(server.received) == 5 + 5 + 2
@@ -50,13 +57,13 @@ def test_a_change_of_model_during_a_job_stops_it_and_loses_no_reply(tmp_path):
     with serve(echo, fault=swap, runs="small") as server:
         with pytest.raises(InputError, match=r"now answers as 'large'.*by 'small'"):
             ask_all(REQUESTS, server.endpoint(concurrency=1), tmp_path)
-        assert authors(server, tmp_path) == {"large"}
+        assert authors(server, tmp_path, "large") == {"large"}
     assert sum(echo(body) != '"Say OK."' for body in server.received) == 2 + 5
 
 
 def test_an_unknown_server_that_is_down_is_not_guessed_at_among_several_models(tmp_path):
     with serve(echo, runs="small") as first, serve(echo, runs="large") as second:
-        authors(first, tmp_path), authors(second, tmp_path)
+        authors(first, tmp_path), authors(second, tmp_path, "large")
         with (
             serve(echo, fault=lambda *_: "500") as third,
             pytest.raises(InputError, match=r"several models.*\(large, small\)"),

@@ -20,6 +20,7 @@ DEFAULTS = {
     "qos": [],
     "most": {},  # what `sbatch --test-only` accepts, by option
     "full": False,  # whether it finds the queue full
+    "silent": 0,  # how many calls of `squeue` fail before it answers
     "fates": [],  # of each submission: "refused", "forgotten", or the job's "STATE|reason"
     "output": None,  # the file that a completed job writes
     "gpus": [],  # the megabytes and compute capability of each
@@ -70,6 +71,8 @@ def _sbatch(site, arguments, number):
 
 
 def _squeue(site, arguments, submitted, asked):
+    if asked <= site["silent"]:
+        sys.exit("slurm_load_jobs error: Unable to contact slurm controller")
     with_reason = any("%r" in argument for argument in arguments)
     for number, fate in enumerate(site["fates"][:submitted], 1):
         if fate == "forgotten" and asked <= 2:

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from probcoupling.errors import InputError
+from probcoupling.hashing import digest
 from probcoupling.workflow import gpus
 from probcoupling.workflow.job import Job
 from probcoupling.workflow.store import fingerprint
@@ -75,7 +76,7 @@ def test_a_job_refuses_code_edited_since_it_was_planned(package):
 
 @given(st.dictionaries(st.text(), st.integers()))
 def test_key_order_does_not_count(mapping):
-    assert fingerprint.digest(mapping) == fingerprint.digest(dict(reversed(mapping.items())))
+    assert digest(mapping) == digest(dict(reversed(mapping.items())))
 
 
 def hold_a_gpu(barrier, seen):

@@ -85,6 +85,13 @@ def test_the_head_waits_for_no_job_that_will_never_end(fresh, prepare):
     assert slurm.calls("scancel") == [["3"]]
 
 
+def test_jobs_stay_watched_while_slurm_does_not_answer(fresh, prepare):
+    slurm = prepare([DONE], silent=3)
+    status, output = run(fresh, "--retries", "0", "--slurm-status-attempts", "1")
+    assert status == 0, output
+    assert len(slurm.calls("squeue")) > 3
+
+
 def test_a_gpu_type_may_have_hyphens_and_no_account_is_guessed(fresh, prepare):
     slurm = prepare([DONE], CLUSTER | {"gpu_type": "a100-sxm4-80gb"})
     status, output = run(fresh)

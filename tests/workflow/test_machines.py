@@ -186,6 +186,7 @@ def test_a_partitions_qos_overrides_the_jobs_which_overrides_the_account(jobs, p
             user | {"Account": "mine", "Cluster": "elsewhere", "MaxTRES": "cpu=1"},
             user | {"Account": "mine", "MaxWall": "01:00:00", "MaxTRES": "cpu=6,mem=10G"},
             user | {"Account": "other", "GrpTRES": "cpu=3"},
+            user | {"Account": "shut", "MaxSubmitJobs": "0"},
         ],
         qos=[
             {"Name": "usual", "MaxWall": "04:00:00", "MaxTRESPerUser": "gres/gpu=2"},
@@ -194,6 +195,8 @@ def test_a_partitions_qos_overrides_the_jobs_which_overrides_the_account(jobs, p
     )
     assert Slurm(Site()).limits(None) == Limits(minutes=240, threads=6, mem_mb=10240, gpus=2)
     assert Slurm(Site(cluster={"account": "other"})).limits(None).threads == 3
+    with pytest.raises(InputError, match="MaxSubmitJobs is 0"):
+        check_slurm(Site(cluster={"account": "shut"}), jobs)
     site = Site(cluster={"gpu_partition": "accelerated"})
     cost = cost_of(jobs, "gemma-2-9b/frequency-detailed/fft")
     last = Slurm(site).allocation(cost, attempt=9)

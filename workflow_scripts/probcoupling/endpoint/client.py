@@ -91,6 +91,7 @@ class _Asker:
         if self._is_settled(answer):
             return answer
         with self.store.claim(path) as (records, append):
+            self.served.require_chosen({read_completion(r["completion"]).model for r in records})
             while not self._is_settled(answer := self._read(request, records, limit)):
                 no_limit_set = request.max_tokens is None and endpoint.max_tokens is None
                 starved = any(r.reasoned and r.ending == "cut off" for r in answer.replies)

@@ -268,7 +268,9 @@ def _may_refuse_an_option(failure: Failure, options: list[str]) -> bool:
 def _typed(value: Any) -> Any:
     """Settings files keep every value as text, but a server wants `0.9` and `false` unquoted."""
     if isinstance(value, Mapping):
-        return {name: _typed(inner) for name, inner in value.items()}
+        return {name: inner if name == "stop" else _typed(inner) for name, inner in value.items()}
+    if isinstance(value, list):
+        return list(map(_typed, value))
     if isinstance(value, str) and value in ("True", "False"):
         return value == "True"
     return json.loads(value) if isinstance(value, str) and _JSON_WORD.fullmatch(value) else value

@@ -7,7 +7,6 @@ the lock if the job is killed, and taking it makes NFS refresh its view of the f
 
 import errno
 import fcntl
-import hashlib
 import json
 import os
 import sys
@@ -20,6 +19,7 @@ from typing import IO, Any
 
 from probcoupling.endpoint.exchange import read_completion
 from probcoupling.errors import InputError, require
+from probcoupling.hashing import digest
 
 FORMAT = 1
 RESERVE_PER_REPLY = 2**17
@@ -50,7 +50,7 @@ class ReplyStore:
 
     def path(self, identity: Mapping[str, Any]) -> Path:
         """Where the replies to a request are. A change to this orphans every paid reply."""
-        key = _digest(identity)
+        key = digest(identity, 64)
         return self.folder / key[:2] / f"{key}.jsonl"
 
     def peek(self, path: Path) -> list[Record]:
@@ -104,7 +104,7 @@ class ReplyStore:
 
     def _append(self, file: IO[bytes], record: Record) -> None:
         """Return once `record` is on disk. It starts on a new line, clear of any torn write."""
-        checked = {"format": FORMAT, **record, "checksum": _digest(record["completion"])[:16]}
+        checked = {"format": FORMAT, **record, "checksum": digest(record["completion"], 64)[:16]}
         line = b"\n" + json.dumps(checked).encode()
         size = os.fstat(file.fileno()).st_size
         try:
@@ -115,10 +115,6 @@ class ReplyStore:
                 file.truncate(size)
                 _write(file, line)
             raise
-
-
-def _digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
 def _lock(file: IO[bytes]) -> None:
@@ -149,7 +145,7 @@ def _record(line: bytes, path: Path) -> Record | None:
         if not newer:
             read_completion(record["completion"], int(record["limit"]))
             # The first version wrote no checksums.
-            if not _digest(record["completion"]).startswith(record.get("checksum", "")):
+            if not digest(record["completion"], 64).startswith(record.get("checksum", "")):
                 return None
     except (ValueError, LookupError, TypeError):
         return None

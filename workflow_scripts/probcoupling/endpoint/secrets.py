@@ -5,7 +5,6 @@ settings are loaded, `conceal` moves those parts into the environment, which job
 leaves a hash in their place. Only the client calls `reveal`.
 """
 
-import hashlib
 import json
 import os
 import re
@@ -16,6 +15,7 @@ from urllib.parse import urlsplit
 
 from probcoupling.endpoint.settings import Endpoint
 from probcoupling.errors import require
+from probcoupling.hashing import digest
 
 OPENAI = "https://api.openai.com/v1"
 PUBLIC_FIELDS = {
@@ -47,7 +47,7 @@ def conceal(endpoint: Endpoint) -> Endpoint:
     """The endpoint as it may be written down. Its secrets go into this process's environment."""
     for secret in _secrets(endpoint.base_url or "", endpoint.extra):
         if not _is_stand_in(secret):
-            os.environ[_VARIABLE + _hash(secret)] = json.dumps(secret)
+            os.environ[_VARIABLE + digest(secret, 16)] = json.dumps(secret)
     base_url = endpoint.base_url and public_address(endpoint.base_url)
     return replace(endpoint, base_url=base_url, extra=public_extra(endpoint.extra))
 
@@ -110,13 +110,9 @@ def _texts(value: Any) -> list[str]:
     return [str(value)]
 
 
-def _hash(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
-
-
 def _is_stand_in(value: Any) -> bool:
     return isinstance(value, str) and bool(_STAND_IN.fullmatch(value))
 
 
 def _stand_in(value: Any) -> str:
-    return value if _is_stand_in(value) else f"hidden-{_hash(value)}"
+    return value if _is_stand_in(value) else f"hidden-{digest(value, 16)}"

@@ -5,7 +5,6 @@ a cluster moves between nodes. But two servers can give one name to different mo
 says which model wrote it, so a stored reply is used only if the server at hand reports the same.
 """
 
-import hashlib
 import json
 import sys
 import threading
@@ -17,6 +16,7 @@ from probcoupling.endpoint.connection import Connection
 from probcoupling.endpoint.preflight import greet
 from probcoupling.endpoint.secrets import public_extra
 from probcoupling.errors import InputError, require
+from probcoupling.hashing import digest
 
 
 class ServedModel:
@@ -29,14 +29,15 @@ class ServedModel:
     def __init__(self, connection: Connection, store: Path) -> None:
         self._endpoint = endpoint = connection.endpoint
         self._address = connection.address
-        folder = store / "servers" / _digest([endpoint.model, public_extra(endpoint.extra)])
-        self._note = folder / f"{_digest(self._address)}.json"
+        folder = store / "servers" / digest([endpoint.model, public_extra(endpoint.extra)], 16)
+        self._note = folder / f"{digest(self._address, 16)}.json"
         listed = connection.listed_models()
-        self._listing = None if listed is None else _digest(listed)
+        self._listing = None if listed is None else digest(listed, 16)
         self._lock = threading.Lock()
         self._silent = False
         self._taken_on_trust: set[str] = set()
-        self.name = self._noted_name()
+        self._noted = self._noted_name()
+        self.name = endpoint.version or self._noted
         """What the server reports as its model. None until that is known."""
 
     def wrote(self, model: str) -> bool:
@@ -56,17 +57,26 @@ class ServedModel:
             return
         with self._lock:
             expected = self._taken_on_trust if self.name is None else {self.name}
-            if self.name != model:
+            if self._noted != model:
                 self._write_note(model)
             others = expected - {model, ""}
             require(
                 not others,
-                f"{self._address} now answers as {model!r}, but its earlier replies are by "
-                f"{', '.join(map(repr, sorted(others)))}. Run the same command again to have all "
-                "of them written by the new model, which is paid for, or bring the old one back. "
-                "If the server mixes versions, name one version in endpoint.model",
+                f"{self._address} now answers as {model!r}, but the replies must be by "
+                f"{', '.join(map(repr, sorted(others)))}. Bring that model back, or set "
+                f"endpoint.version to {model!r} to have all of them written by the new one, which "
+                "is paid for. If the server mixes versions, name one version in endpoint.model",
             )
             self.name = model
+
+    def require_chosen(self, authors: set[str]) -> None:
+        """Before paying for a request to which only `authors` have stored replies."""
+        require(
+            self._endpoint.version or not authors or any(map(self.wrote, authors)),
+            f"{self._address} answers as {self.name!r}, but the replies that are stored under the "
+            f"name {self._endpoint.model!r} are by {', '.join(map(repr, sorted(authors)))}. Set "
+            f"endpoint.version to the latter to use them, or to {self.name!r} to pay for new ones",
+        )
 
     def _find_name(self) -> None:
         self.name = self._noted_name()  # A job beside this one may have found it by now.
@@ -100,13 +110,10 @@ class ServedModel:
         return note["reports"] if note and self._listing in (None, note["listing"]) else None
 
     def _write_note(self, model: str) -> None:
+        self._noted = model
         note = {"address": self._address, "reports": model, "listing": self._listing}
         with suppress(OSError):  # A read-only store then costs one tiny request each time.
             write_json(self._note, note)
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def _read_note(path: Path) -> dict[str, str] | None:

@@ -25,6 +25,8 @@ _SET_BY_CLIENT = {
 class Endpoint:
     model: str = ""
     """The model's name on the server. Replies are stored under it, whatever the address."""
+    version: str | None = None
+    """The model that replies must name. Needed only to choose between two under one `model`."""
     base_url: str | None = None
     """The server, e.g. http://127.0.0.1:8000/v1. None means OpenAI."""
     key_variable: str | None = None

@@ -24,6 +24,11 @@ class Lock:
     tokenizer: "Lock | None" = None
     """Where the tokenizer is, if not with the weights."""
 
+    @property
+    def parts(self) -> list["Lock"]:
+        """Everything that the model is read from."""
+        return list(dict.fromkeys(filter(None, (self, self.base, self.tokenizer))))
+
     def to_json(self) -> dict[str, Any]:
         parts = {name: value for name, value in vars(self).items() if value is not None}
         return {name: v.to_json() if isinstance(v, Lock) else v for name, v in parts.items()}
@@ -57,7 +62,7 @@ def local_folders(model_id: str, tokenizer: str | None = None) -> list[Path]:
 
 def require_unchanged(lock: Lock, store: Path) -> None:
     """Raise if a folder no longer holds what was locked. A hub's commit cannot change."""
-    for part in dict.fromkeys(filter(None, (lock, lock.base, lock.tokenizer))):
+    for part in lock.parts:
         if part.model_id.startswith(RANDOM) or Path(part.model_id).is_dir():
             require(
                 hash_folder(model_folder(part, store)) == part.revision,

@@ -29,6 +29,7 @@ class SlurmExecutor(plugin.Executor):
         self._stopping = threading.Event()
         self._turned_away: set[Any] = set()
         self._seen_in_queue: set[str] = set()
+        self._reported: set[str | None] = set()
         super().__init__(workflow, logger)
 
     def __post_init__(self) -> None:
@@ -71,12 +72,22 @@ class SlurmExecutor(plugin.Executor):
     async def check_active_jobs(
         self, active_jobs: list[SubmittedJobInfo]
     ) -> AsyncIterator[SubmittedJobInfo]:
-        """Of the jobs that the plugin takes to be running, keep those that really are."""
-        running = [info async for info in super().check_active_jobs(active_jobs)]
+        """The jobs that still run. If Slurm does not answer, the plugin would forget them all."""
+        async for _ in super().check_active_jobs(active_jobs):
+            pass
+        running = [info for info in active_jobs if info.external_jobid not in self._reported]
         queue = self._queue() if running else None
         for info in running:
             if queue is None or not self._has_ended(info, queue):
                 yield info
+
+    def report_job_success(self, job_info: SubmittedJobInfo) -> None:
+        self._reported.add(job_info.external_jobid)
+        super().report_job_success(job_info)
+
+    def report_job_error(self, job_info: SubmittedJobInfo, *args: Any, **kwargs: Any) -> None:
+        self._reported.add(job_info.external_jobid)
+        super().report_job_error(job_info, *args, **kwargs)
 
     def _queue(self) -> dict[str, list[str]] | None:
         """The state of each job and its reason, by id. None while Slurm does not answer."""

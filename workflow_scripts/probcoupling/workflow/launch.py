@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from probcoupling.atomic import write_json
-from probcoupling.workflow.store.fingerprint import digest
+from probcoupling.hashing import digest
 
 if TYPE_CHECKING:
     from snakemake.workflow import Workflow

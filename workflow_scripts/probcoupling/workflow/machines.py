@@ -113,6 +113,8 @@ class Limits:
     threads: float = math.inf
     mem_mb: float = math.inf
     gpus: float = math.inf
+    closed: bool = False
+    """Whether no job at all may be submitted, as on an account that has been shut."""
 
 
 def cluster_has_bfloat16(site: Site) -> bool:

@@ -21,7 +21,7 @@ ON_SLURM = "PROBCOUPLING_ON_SLURM"
 """The environment variable by which the head tells `check` that it has `--profile slurm`."""
 FULL_QUEUE = re.compile(r"(Max|Grp)SubmitJob|job queue full|temporarily (unable|unavailable)")
 """How `sbatch` says that there are too many jobs: of the user, the account or the cluster."""
-ACCOUNT_LIMITS = ("MaxWall", "MaxTRES", "MaxTRESPerNode", "GrpTRES")
+ACCOUNT_LIMITS = ("MaxWall", "MaxTRES", "MaxTRESPerNode", "GrpTRES", "MaxSubmitJobs")
 QOS_LIMITS = (*ACCOUNT_LIMITS, "MaxTRESPerUser", "MaxTRESPerAccount")
 """`sacctmgr`'s columns that bound one job. TRES are cores, memory and GPUs."""
 MEGABYTES = {"K": 2**-10, "": 1, "M": 1, "G": 2**10, "T": 2**20, "P": 2**30}
@@ -90,6 +90,11 @@ class Slurm:
     def allocation(self, cost: Cost, attempt: int = 1) -> Allocation:
         """A retry gets more only within the limits, and only if `sbatch` would accept it."""
         limits = self.limits(partition_for(cost, self.site))
+        require(
+            not limits.closed,  # `sbatch` would report a full queue, which is waited out
+            "Slurm lets this account submit no jobs there (MaxSubmitJobs is 0). Choose another "
+            "`cluster.account` or partition in config.yaml.",
+        )
         more = cluster_allocation(cost, self.site, limits, attempt)
         if attempt == 1:
             return more
@@ -140,6 +145,7 @@ class Slurm:
             )
 
         wall = next((row["MaxWall"] for row in policies if row["MaxWall"]), "")
+        submissions = next((row["MaxSubmitJobs"] for row in policies if row["MaxSubmitJobs"]), "")
         cores, memory = (max((int(n[i]) for n in nodes), default=0) or math.inf for i in (0, 1))
         cores = min(cores, _amount(partition["MaxCPUsPerNode"]), most("cpu"))
         return Limits(
@@ -147,6 +153,7 @@ class Slurm:
             threads=max(1, min(cores, self.max_threads or math.inf)),
             mem_mb=min(memory, _amount(partition.get("MaxMemPerNode", "")), most("mem")),
             gpus=min(most("gres/gpu"), most(f"gres/gpu:{self.site.cluster.gpu_type}")),
+            closed=submissions == "0",
         )
 
     def _policies(self, partition: Row) -> list[Row]:

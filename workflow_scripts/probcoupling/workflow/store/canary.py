@@ -17,10 +17,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from probcoupling.atomic import disk_fault, write_json
 from probcoupling.errors import require
+from probcoupling.hashing import digest
 from probcoupling.models.hardware import CPU, Hardware
 from probcoupling.models.lock import Lock, model_folder, read_lock
 from probcoupling.workflow.store.entries import Store
-from probcoupling.workflow.store.fingerprint import data_digest, digest
+from probcoupling.workflow.store.fingerprint import data_digest, step_fingerprint
 from probcoupling.workflow.store.specs import Spec, compute
 
 if TYPE_CHECKING:
@@ -69,9 +70,9 @@ class Canary:
         spec = self.spec
         lock = data_digest(Path(spec.inputs["lock"])) if "lock" in spec.inputs else None
         shared = [spec.version, small_settings(spec.settings), spec.file_digests, lock, name]
-        return (
-            self.store.root / "canaries" / spec.step / f"{digest([shared, _training(spec)])}.json"
-        )
+        if training := _training(spec):  # its twin is trained by today's code, too
+            shared += [training, step_fingerprint(training[0])]
+        return self.store.root / "canaries" / spec.step / f"{digest(shared)}.json"
 
     def run(self, threads: int) -> None:
         """Fill in the results that the store does not have yet."""

@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from probcoupling.atomic import link, settle, write_json
-from probcoupling.workflow.store.fingerprint import content_digest, digest
+from probcoupling.hashing import digest
+from probcoupling.workflow.store.fingerprint import content_digest
 
 RECORD = ".entry.json"
 

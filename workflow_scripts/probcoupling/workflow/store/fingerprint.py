@@ -14,6 +14,7 @@ from typing import Any
 import yaml
 
 from probcoupling.errors import InputError
+from probcoupling.hashing import digest
 from probcoupling.shipped import resource
 
 PACKAGE = Path(__file__).resolve().parents[2]
@@ -22,11 +23,6 @@ LIBRARIES = (
     *("accelerate", "jinja2", "peft", "safetensors", "tokenizers", "transformers"),
 )
 """The libraries that can move a number."""
-
-
-def digest(value: Any) -> str:
-    """The hash of a JSON value, whatever the order of its keys."""
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:20]
 
 
 def content_digest(path: Path) -> str:

@@ -13,6 +13,7 @@ from typing import Literal
 
 from probcoupling.atomic import link, replacing
 from probcoupling.errors import InputError, require
+from probcoupling.hashing import digest
 from probcoupling.models.hardware import CPU, Hardware, choose_hardware
 from probcoupling.models.lock import Lock, model_folder, read_lock, require_unchanged
 from probcoupling.workflow.gpus import claim_gpus
@@ -20,7 +21,7 @@ from probcoupling.workflow.launch import Launch, current_launch
 from probcoupling.workflow.store import fingerprint, upgrade
 from probcoupling.workflow.store.canary import Canary
 from probcoupling.workflow.store.entries import Entry, Origin, Store, is_intact, manifest_of
-from probcoupling.workflow.store.fingerprint import content_digest, digest, folder_stamp
+from probcoupling.workflow.store.fingerprint import content_digest, folder_stamp
 from probcoupling.workflow.store.specs import (
     Receipt,
     Spec,
@@ -185,7 +186,7 @@ def _require_whole_weights(log: str) -> None:
 
 
 def _model_folders(lock: Lock, store: Path) -> list[Path]:
-    return [model_folder(part, store) for part in (lock, lock.base, lock.tokenizer) if part]
+    return [model_folder(part, store) for part in lock.parts]
 
 
 def _model_files(lock: Path, store: Store) -> dict[str, int]:

@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from probcoupling.atomic import write_json
+from probcoupling.hashing import digest
 from probcoupling.models.hardware import Hardware, Precision
 from probcoupling.steps.task import Task
 from probcoupling.workflow.store import fingerprint
 from probcoupling.workflow.store.entries import Manifest, is_intact
-from probcoupling.workflow.store.fingerprint import content_digest, data_digest, digest
+from probcoupling.workflow.store.fingerprint import content_digest, data_digest
 
 STORED_STEPS = frozenset(
     {

@@ -10,9 +10,10 @@ from pathlib import Path
 
 from probcoupling.atomic import explained_disk_faults, write_json
 from probcoupling.errors import require
+from probcoupling.hashing import digest
 from probcoupling.workflow.store import upgrade
 from probcoupling.workflow.store.entries import Store, is_intact
-from probcoupling.workflow.store.fingerprint import content_digest, data_digest, digest
+from probcoupling.workflow.store.fingerprint import content_digest, data_digest
 from probcoupling.workflow.store.specs import (
     Spec,
     read_receipt,

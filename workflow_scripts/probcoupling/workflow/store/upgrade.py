@@ -14,13 +14,14 @@ from pathlib import Path
 from typing import Any
 
 from probcoupling.atomic import link, write_json
+from probcoupling.hashing import digest
 from probcoupling.models.hardware import CPU, Hardware
 from probcoupling.models.lock import Lock, model_folder, read_lock
 from probcoupling.shipped import resource
 from probcoupling.workflow.job import Job
 from probcoupling.workflow.store import canary
 from probcoupling.workflow.store.entries import Entry, Origin, Store
-from probcoupling.workflow.store.fingerprint import content_digest, data_digest, digest
+from probcoupling.workflow.store.fingerprint import content_digest, data_digest
 from probcoupling.workflow.store.specs import STORED_STEPS, FileDigest, Spec
 
 LOGS = {
