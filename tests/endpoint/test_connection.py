@@ -142,8 +142,13 @@ def test_numbers_and_truth_values_from_a_settings_file_are_not_sent_as_text(tmp_
         "chat_template_kwargs": {"think": "false"},
         "user": "007",
         "stop": ["1"],
+        "stop_token_ids": ["1"],
     }
     with serve(echo) as server:
         ask_all([request()], server.endpoint(extra=extra), tmp_path)
     sent = {name: server.received[0][name] for name in extra}
-    assert sent == extra | {"top_p": 0.9, "chat_template_kwargs": {"think": False}}
+    assert sent == extra | {
+        "stop_token_ids": [1],
+        "top_p": 0.9,
+        "chat_template_kwargs": {"think": False},
+    }

@@ -139,7 +139,7 @@ def test_an_adapter_is_loaded_on_the_model_that_it_names(config, folder, tmp_pat
     (tmp_path / "lock.json").write_text(json.dumps(fetched(adapter).to_json()))
     lock = read_lock(tmp_path / "lock.json")
     assert local_folders(str(adapter)) == [adapter, folder]
-    assert describe(str(adapter)) == describe(str(folder))
+    assert describe(str(adapter)) == describe(str(folder)) | {"adapter": True}
     assert not torch.allclose(
         expected(TOKENS).logits, tiny_model("qwen2")(TOKENS).logits, atol=0.01
     )

@@ -49,6 +49,13 @@ def test_a_named_tokenizer_reaches_the_fetch_job(tmp_path):
         planned(tokenizer="words")
 
 
+def test_fine_tuning_an_adapter_is_planned_in_float32():
+    registry = {"mine": {"id": "lab/adapter", "size": 7, "chat": True, "adapter": True}}
+    study = Study(load_settings({"study": "smoke", "models": "mine", "registry": registry}))
+    weights = {job.step: job.cost.weights_gb(bfloat16=True) for job in study.jobs.values()}
+    assert (weights["read_icl"], weights["train_lora"], weights["read_trained"]) == (14, 28, 28)
+
+
 def test_a_registry_entry_may_leave_out_size_and_chat(tmp_path):
     write_tiny_model("qwen2", tmp_path / "weights")
     registry = {"mine": {"id": "weights"}, "unused": {"id": "lab/absent"}}

@@ -10,9 +10,13 @@ from pathlib import Path
 
 import yaml
 
+from probcoupling.models.hardware import cpu_has_bfloat16
+
 ROOT = Path(__file__).parents[2]
 PARTS = ("rules", "resources", "workflow_scripts", "envs", "slurm", "profiles", "examples")
 PACKAGE = "workflow_scripts/probcoupling"
+BFLOAT16_SLACK = 0.02 * cpu_has_bfloat16()
+"""What rounding may add between two runs on a CPU where `precision: auto` is bfloat16."""
 LORA = "runs/occupation/tiny-random/frequency-concise/lora/0"
 
 

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from probcoupling import api
-from tests.workflow.checkout import ROOT
+from tests.workflow.checkout import BFLOAT16_SLACK, ROOT
 
 READOUTS = ["internal", "verbalized", "confidence", "target"]
 
@@ -22,12 +22,12 @@ def test_the_numbers_equal_the_pipelines(smoke, tiny):
     tables = api.results(smoke.results)
     theirs = tables["items"].query("dataset == 'example'").set_index("item").loc[ours.index]
     assert ours[READOUTS].to_numpy() == pytest.approx(
-        theirs[READOUTS].to_numpy(), abs=1e-6, nan_ok=True
+        theirs[READOUTS].to_numpy(), abs=1e-6 + BFLOAT16_SLACK, nan_ok=True
     )
     row = tables["alignment"].set_index("dataset").loc["example"]
     statistics = api.alignment(ours["internal"], ours["verbalized"], ours["target"])
     for name in ("ccc_internal_target", "ccc_internal_verbalized", "partial"):
-        assert statistics[name] == pytest.approx(row[name], abs=1e-4)
+        assert statistics[name] == pytest.approx(row[name], abs=1e-4 + BFLOAT16_SLACK)
 
 
 def test_a_context_is_shown_before_its_own_question_only(tiny):
@@ -37,7 +37,7 @@ def test_a_context_is_shown_before_its_own_question_only(tiny):
     rows = api.score(*tiny, questions, chat=True, wordings=1)
     assert rows["prompt"].str.contains("It was x.").equals(rows["item"] == "q2")
     shown = api.read(*tiny, questions, chat=True, wordings=1)["internal"]
-    assert shown[0] == pytest.approx(bare[0], abs=1e-5)
+    assert shown[0] == pytest.approx(bare[0], abs=1e-5 + BFLOAT16_SLACK)
     assert shown[1] != pytest.approx(bare[1], abs=1e-3)
 
 

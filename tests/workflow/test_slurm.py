@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from probcoupling.workflow.gpus import visible_gpus
-from tests.workflow.checkout import LORA, PACKAGE
+from tests.workflow.checkout import BFLOAT16_SLACK, LORA, PACKAGE
 from tests.workflow.slurm import CLUSTER, SCRATCH, cluster, unavailable, wait_for
 
 pytestmark = pytest.mark.skipif(bool(unavailable()), reason=str(unavailable()))
@@ -72,7 +72,9 @@ def assert_finishes(head, site, expected):
 def assert_trained(site, expected):
     training = json.loads((site.path / TRAIN).read_text())
     assert training["best_epoch"] == expected["best_epoch"]
-    assert training["validation_loss"] == pytest.approx(expected["validation_loss"], abs=1e-3)
+    assert training["validation_loss"] == pytest.approx(
+        expected["validation_loss"], abs=1e-3 + BFLOAT16_SLACK
+    )
     assert site.pending(TRAIN) == set()
 
 
@@ -85,7 +87,9 @@ def test_smoke_on_slurm_gives_the_tables_of_a_local_run(smoke, fresh, slurm):
     assert jobs == {(rule, "plain", "N/A") for rule in ("train", "readout", "scratch", "summary")}
     for table in smoke.results.glob("tables/*.csv"):
         ours = pd.read_csv(fresh.results / "tables" / table.name)
-        pd.testing.assert_frame_equal(ours, pd.read_csv(table), atol=1e-4, obj=table.name)
+        pd.testing.assert_frame_equal(
+            ours, pd.read_csv(table), atol=1e-4 + BFLOAT16_SLACK, obj=table.name
+        )
 
 
 @pytest.mark.skipif(bool(visible_gpus()), reason="the job would find a real GPU")

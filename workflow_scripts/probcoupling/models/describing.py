@@ -18,7 +18,7 @@ _WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
 
 
 def describe(model_id: str, revision: str = "main", tokenizer: str | None = None) -> dict[str, Any]:
-    """`size`, in billions of parameters, and `chat`: whether its tokenizer has a chat template."""
+    """`size` in billions of parameters, `chat` if it has a chat template, and `adapter`."""
     if model_id.startswith(RANDOM):
         return {"size": 0.001, "chat": True}
     if config := _json(model_id, revision, "config.json"):
@@ -31,7 +31,7 @@ def describe(model_id: str, revision: str = "main", tokenizer: str | None = None
             base[0].startswith(RANDOM) or _json(*base, "config.json"),
             f"{model_id} adapts {base[0]}, which is not a whole model.",
         )
-        found = describe(*base)
+        found = describe(*base) | {"adapter": True}
     source = (tokenizer, "main") if tokenizer else (model_id, revision)
     if settings := _json(*source, "tokenizer_config.json"):
         found["chat"] = "chat_template" in settings or "chat_template.jinja" in _files(*source)

@@ -1,7 +1,6 @@
 """The products, norms and soft-caps that training and readouts share."""
 
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack
 from functools import partial
 from typing import Any
 
@@ -25,6 +24,11 @@ def attention_kernels() -> AbstractContextManager:
     )
 
 
+def needs_eager_attention(model: Any) -> bool:
+    """transformers 5.17 gives Gemma-2 a fused kernel that silently skips its soft-cap."""
+    return bool(getattr(model.config.get_text_config(), "attn_logit_softcapping", None))
+
+
 def soft_cap(scores: Tensor, cap: float | None) -> Tensor:
     """Gemma's `cap * tanh(scores / cap)`. It overwrites `scores` unless they need a gradient."""
     if not cap:
@@ -32,6 +36,20 @@ def soft_cap(scores: Tensor, cap: float | None) -> Tensor:
     if scores.requires_grad:
         return torch.tanh(scores / cap) * cap
     return scores.div_(cap).tanh_().mul_(cap)
+
+
+def spelled_out_attention(
+    scores: Tensor, mask: Tensor, value: Tensor, softcap: float | None, sinks: Tensor | None
+) -> Tensor:
+    """No fused kernel caps the scores, as Gemma-2 does, or has gpt-oss's sinks.
+
+    A sink is one more score in each row, which takes a share of the attention and has no value.
+    `scores` is float32 and is overwritten, and `mask` is added to it.
+    """
+    scores = soft_cap(scores, softcap).add_(mask)
+    if sinks is not None:
+        scores = torch.cat([scores, sinks.float().expand(scores.shape[:-1])[..., None]], -1)
+    return scores.softmax(-1)[..., : value.shape[-2]].to(value.dtype) @ value
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -112,17 +130,24 @@ def _rms_norm(layer: Any, x: Tensor) -> Tensor:
     return torch.rms_norm(x, weight.shape, weight, layer.variance_epsilon)
 
 
-def faster_forwards(
-    model: nn.Module, device: torch.device
-) -> Iterator[tuple[nn.Module, Callable[[Tensor], Tensor]]]:
-    """The layers of `model` that fewer or better kernels can compute, each with its `forward`."""
+def use_faster_forwards(
+    model: nn.Module, device: torch.device, undo: ExitStack, *, norms: bool = True
+) -> None:
+    """Until `undo` closes, compute the layers of `model` in fewer or better kernels."""
+    layer: Any
     for layer in model.modules():
         if "forward" in vars(layer):  # replaced already, as by accelerate to move between GPUs
             continue
         if type(layer) is nn.Linear and device.type == "cpu":
-            yield layer, partial(linear_layer, layer)
-        # Gemma's norm, which scales by 1 + weight, has no `variance_epsilon`.
-        elif type(layer).__name__.endswith("RMSNorm") and all(
-            hasattr(layer, name) for name in ("weight", "variance_epsilon")
-        ):
-            yield layer, partial(_rms_norm, layer)
+            layer.forward = partial(linear_layer, layer)  # type: ignore[method-assign, assignment]
+        elif norms and _is_plain_rms_norm(layer):
+            layer.forward = partial(_rms_norm, layer)
+        else:
+            continue
+        undo.callback(delattr, layer, "forward")
+
+
+def _is_plain_rms_norm(layer: nn.Module) -> bool:
+    """Gemma's norm, which scales by 1 + weight, has no `variance_epsilon`."""
+    parts = hasattr(layer, "weight") and hasattr(layer, "variance_epsilon")
+    return parts and type(layer).__name__.endswith("RMSNorm")

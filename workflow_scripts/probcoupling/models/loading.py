@@ -20,6 +20,7 @@ from transformers import (
 
 from probcoupling.errors import InputError, require
 from probcoupling.models.hardware import Hardware
+from probcoupling.models.kernels import needs_eager_attention
 from probcoupling.models.lock import Lock, model_folder
 from probcoupling.models.widening import matrices_in, narrow_dtype, widen
 
@@ -106,8 +107,7 @@ def check_files(lock: Lock, store: Path) -> None:
 
 
 def with_soft_caps(model: PreTrainedModel) -> PreTrainedModel:
-    """transformers 5.17 gives Gemma-2 an attention kernel that silently skips its soft-cap."""
-    if getattr(model.config, "attn_logit_softcapping", None):
+    if needs_eager_attention(model):
         model.set_attn_implementation("eager")
     return model
 

@@ -14,7 +14,12 @@ from torch import Tensor, nn
 from transformers import PreTrainedModel
 
 from probcoupling.errors import require
-from probcoupling.models.kernels import attention_kernels, faster_forwards, product
+from probcoupling.models.kernels import (
+    attention_kernels,
+    needs_eager_attention,
+    product,
+    use_faster_forwards,
+)
 from probcoupling.readouts.logits import Lookup
 from probcoupling.readouts.token_tree import Ints, common_length
 
@@ -96,13 +101,8 @@ def evaluating(model: Any, attention: str | None = None) -> Iterator[ExitStack]:
 def plain_mode(model: Any) -> Iterator[None]:
     """Inside this block `model` computes what it always does, but with logits in float32."""
     inner = inner_model(model)
-    # The fused attention of transformers 5.17 leaves out Gemma-2's soft-cap.
-    capped = getattr(inner.config.get_text_config(), "attn_logit_softcapping", None)
-    with evaluating(model, "eager" if capped else None) as undo:
-        for layer, forward in faster_forwards(inner, inner.device):
-            if type(layer) is nn.Linear:
-                layer.forward = forward  # type: ignore[method-assign, assignment]
-                undo.callback(delattr, layer, "forward")
+    with evaluating(model, "eager" if needs_eager_attention(inner) else None) as undo:
+        use_faster_forwards(inner, inner.device, undo, norms=False)
         if type(head := inner.get_output_embeddings()) is nn.Linear:
             undo.enter_context(head.register_forward_hook(_in_float32, prepend=True))
         yield

@@ -16,7 +16,7 @@ import torch
 from torch import Tensor, nn
 from transformers import AttentionInterface, AttentionMaskInterface, PreTrainedModel
 
-from probcoupling.models.kernels import faster_forwards, soft_cap
+from probcoupling.models.kernels import soft_cap, use_faster_forwards
 from probcoupling.readouts.logits import Lookup
 from probcoupling.readouts.plain import (
     LOGIT_ROWS,
@@ -161,9 +161,7 @@ def tree_mode(model: Any) -> Iterator[None]:
         for last in mlps[-1:]:
             undo.enter_context(last.register_forward_pre_hook(_take_read_nodes))
             undo.enter_context(last.register_forward_hook(_put_read_nodes))
-        for layer, forward in faster_forwards(inner, inner.device):
-            layer.forward = forward
-            undo.callback(delattr, layer, "forward")
+        use_faster_forwards(inner, inner.device, undo)
         yield
 
 

@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
-from probcoupling.models.kernels import soft_cap
+from probcoupling.models.kernels import spelled_out_attention
 from probcoupling.readouts.token_tree import Growth, Ints
 
 Memory = dict[torch.nn.Module, tuple[Tensor, Tensor]]
@@ -157,13 +157,6 @@ def _attend(
     softcap: float | None,
     sinks: Tensor | None,
 ) -> Tensor:
-    """No fused kernel caps the scores, as Gemma-2 does, or has gpt-oss's sinks.
-
-    A sink is one more score in each row, which takes a share of the attention and has no value.
-    """
     if softcap is None and sinks is None:
         return scaled_dot_product_attention(q, k, v, mask, scale=scale)
-    scores = soft_cap((q @ k.mT).float().mul_(scale), softcap).add_(mask)
-    if sinks is not None:
-        scores = torch.cat([scores, sinks.float().expand(scores.shape[:-1])[..., None]], -1)
-    return scores.softmax(-1)[..., : k.shape[2]].to(v.dtype) @ v
+    return spelled_out_attention((q @ k.mT).float().mul_(scale), mask, v, softcap, sinks)

@@ -57,7 +57,7 @@ def _add(registry: dict[str, Any], entry: dict[str, str]) -> str:
     for name, known in registry.items():
         if (
             isinstance(known, Mapping)
-            and {k: v for k, v in known.items() if k not in ("size", "chat")} == entry
+            and {k: v for k, v in known.items() if k not in ("size", "chat", "adapter")} == entry
         ):
             return name
     path = Path(entry["id"]).expanduser()

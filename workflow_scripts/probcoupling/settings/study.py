@@ -43,6 +43,8 @@ class Model(Section):
     size: float = Field(default=0, ge=0, le=10_000)
     """Billions of parameters. Sets a job's GPUs, memory and time, and the order in figures."""
     chat: bool = True
+    adapter: bool = False
+    """Whether it is a PEFT adapter, which is fine-tuned in float32 and so needs more memory."""
     sampled: bool = False
     """Sample replies instead of reading probabilities. Hosted models always do."""
     endpoint: Server | None = None

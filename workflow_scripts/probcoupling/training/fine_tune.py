@@ -15,7 +15,7 @@ from transformers import PreTrainedModel
 
 from probcoupling.atomic import settle
 from probcoupling.errors import require
-from probcoupling.models.hardware import Hardware
+from probcoupling.models.hardware import CPU, Hardware
 from probcoupling.models.loading import empty_model, load_model, load_tokenizer, training_hardware
 from probcoupling.models.lock import Lock
 from probcoupling.training.learner import Learner
@@ -108,7 +108,9 @@ def _work(job: FineTune, passages: Passages, out: Path, workers: Workers) -> Non
         f"{job.training_set} holds a passage of {longest} tokens, but {job.lock.model_id} reads "
         f"at most {context}; shorten it",
     )
-    engine = "plain" if workers.rank else choose_engine(model, loaded_on, passages.train)
+    # The host's CPU may lack bfloat16, so it checks float32 weights in float32.
+    checked_on = CPU if workers.sharded and not isinstance(job.recipe, Lora) else loaded_on
+    engine = "plain" if workers.rank else choose_engine(model, checked_on, passages.train)
     engine = workers.gather(engine)[0]
     learner = Learner(model, job.recipe, workers, engine)
     progress = train(learner, passages, job.seed, job.checkpoints)

@@ -9,7 +9,11 @@ from torch.nn import functional
 from transformers import AttentionInterface, PreTrainedModel
 
 from probcoupling.models.hardware import Hardware
-from probcoupling.models.kernels import attention_kernels, faster_forwards, soft_cap
+from probcoupling.models.kernels import (
+    attention_kernels,
+    spelled_out_attention,
+    use_faster_forwards,
+)
 from probcoupling.training.packed_loss import packed_loss
 from probcoupling.training.packing import Pack
 
@@ -31,9 +35,7 @@ class PackedModel(nn.Module):
         AttentionInterface.register("passages", _attend_within_passages)
         self._undo.callback(setattr, config, "_attn_implementation", config._attn_implementation)
         config._attn_implementation = "passages"
-        for layer, forward in faster_forwards(model.base_model, hardware.place()):
-            layer.forward = forward
-            self._undo.callback(delattr, layer, "forward")
+        use_faster_forwards(model.base_model, hardware.place(), self._undo)
         embedding, head = model.get_input_embeddings(), model.get_output_embeddings()
         if hardware.device == "cpu" and embedding.weight is getattr(head, "weight", None):
             embedding.sparse = True  # its few rows join the head's gradient, not a table of zeros
@@ -84,31 +86,14 @@ def _attend_within_passages(
     window = min(sliding_window or width, width)
     scaling = scaling or query.shape[-1] ** -0.5
     if softcap or window < width or s_aux is not None:
-        mixed = _spelled_out_attention(query, key, value, scaling, window, softcap, s_aux)
+        groups = query.unflatten(1, (key.shape[1], -1))
+        scores = (groups @ key.unsqueeze(2).mT).float() * scaling
+        seen = scores.new_ones(width, width, dtype=torch.bool).tril().triu(1 - window)
+        mask = scores.new_zeros(width, width).masked_fill_(~seen, -torch.inf)
+        sinks = None if s_aux is None else s_aux.view(*groups.shape[1:3], 1)
+        mixed = spelled_out_attention(scores, mask, value[:, :, None], softcap, sinks).flatten(1, 2)
     else:
         mixed = functional.scaled_dot_product_attention(
             query, key, value, is_causal=True, scale=scaling, enable_gqa=True
         )
     return mixed.transpose(1, 2).flatten(0, 1).index_select(0, pack.slots)[None], None
-
-
-def _spelled_out_attention(
-    query: torch.Tensor,
-    key: torch.Tensor,
-    value: torch.Tensor,
-    scaling: float,
-    window: int,
-    softcap: float | None,
-    sinks: torch.Tensor | None,
-) -> torch.Tensor:
-    """The fused kernels cannot cap scores, as Gemma-2 does, or give each head a sink (gpt-oss)."""
-    width = query.shape[2]
-    groups = query.unflatten(1, (key.shape[1], -1))
-    scores = soft_cap((groups @ key.unsqueeze(2).mT).float() * scaling, softcap)
-    seen = scores.new_ones(width, width, dtype=torch.bool).tril().triu(1 - window)
-    scores = scores.masked_fill(~seen, -torch.inf)
-    if sinks is not None:  # one more score, whose share goes nowhere
-        by_head = sinks.float().view(*groups.shape[1:3], 1, 1).expand(*scores.shape[:-1], 1)
-        scores = torch.cat([scores, by_head], -1)
-    shares = scores.softmax(-1)[..., :width].to(value.dtype)
-    return (shares @ value.unsqueeze(2)).flatten(1, 2)

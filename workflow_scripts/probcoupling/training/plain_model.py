@@ -2,15 +2,19 @@
 
 import sys
 from collections.abc import Sequence
+from contextlib import ExitStack
 from typing import Any, Literal
 
 import torch
 from torch import nn
+from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from transformers import PreTrainedModel
 
-from probcoupling.errors import require
-from probcoupling.models.hardware import Hardware
+from probcoupling.errors import InputError, require
+from probcoupling.models.hardware import CPU, Hardware
+from probcoupling.models.kernels import use_faster_forwards
+from probcoupling.models.twin import VOCABULARY, tiny_twin
 from probcoupling.training.packed_model import PackedModel, mixed_precision
 from probcoupling.training.packing import NO_TARGET, Pack, count_targets, pack
 from probcoupling.training.passages import Passage
@@ -29,8 +33,12 @@ class PlainModel(nn.Module):
 
     def __init__(self, model: PreTrainedModel, hardware: Hardware) -> None:
         super().__init__()
-        self.model, self.hardware = model, hardware
+        self.model, self.hardware, self._undo = model, hardware, ExitStack()
+        use_faster_forwards(model, hardware.place(), self._undo, norms=False)
         self.eval()
+
+    def release(self) -> None:
+        self._undo.close()
 
     def forward(self, pack: Pack) -> torch.Tensor:
         with mixed_precision(self.model, self.hardware):
@@ -54,14 +62,34 @@ def choose_engine(
     longest, shortest = max(passages, key=len), min(passages, key=len)
     # The longest passage reaches every position in use, and the last shares its start.
     probe = [shortest, longest, [*longest[:2], *shortest[::-1]][: len(longest)]]
+    engine, reason = _compare(model, hardware, probe)
+    if engine != "plain" and hardware.precision != "float32":
+        # A small leak between passages hides in bfloat16's rounding, but not in a float32 twin.
+        try:
+            small = [[3 + token % (VOCABULARY - 3) for token in passage] for passage in probe]
+            on_twin, why = _compare(tiny_twin(model.config), CPU, small)
+        except InputError:
+            on_twin, why = "plain", "no such twin can be built"
+        if on_twin == "plain":
+            engine, reason = "plain", f"it needs a check on a tiny float32 twin, and {why}"
+    print(f"Training engine: {engine}, as {reason.splitlines()[0]}.", file=sys.stderr)
+    return engine
+
+
+def _compare(
+    model: PreTrainedModel, hardware: Hardware, probe: Sequence[Passage]
+) -> tuple[Engine, str]:
     sample = pack(probe, count_targets(probe)).to(model.device)
     plain = PlainModel(model, hardware)
-    _require_causal(plain, longest)
+    _require_causal(plain, probe[1])
     loss, gradients = _loss_and_gradients(plain, sample)
+    plain.release()
     packed = PackedModel(model, hardware)
     try:
-        with _HostReads() as reads, torch.no_grad():
-            packed(pack([shortest[:3]], 1).to(model.device))
+        # With gradients on, as a mixture of experts picks its kernels by that.
+        short = pack([probe[0][:3]], 1).to(model.device)
+        with _HostReads() as reads, _HostCopies(reads):
+            packed(short)
         packed_loss, packed_gradients = _loss_and_gradients(packed, sample)
         loss_error = abs(packed_loss / loss - 1)
         error = ((packed_gradients - gradients).norm() / gradients.norm()).item()
@@ -75,9 +103,7 @@ def choose_engine(
     finally:
         packed.release()
         model.zero_grad()
-    engine: Engine = "plain" if not agrees else "packed, no graphs" if reads.found else "packed"
-    print(f"Training engine: {engine}, as {reason.splitlines()[0]}.", file=sys.stderr)
-    return engine
+    return "plain" if not agrees else "packed, no graphs" if reads.found else "packed", reason
 
 
 @torch.no_grad()
@@ -119,3 +145,15 @@ class _HostReads(TorchDispatchMode):
             reading = any(index is not None and index.dtype == torch.bool for index in args[1])
         self.found |= reading or "grouped_mm" in str(op)
         return op(*args, **(kwargs or {}))
+
+
+class _HostCopies(TorchFunctionMode):
+    """Tells `reads` of the reads that take no kernel on a CPU."""
+
+    def __init__(self, reads: _HostReads) -> None:
+        super().__init__()
+        self.reads = reads
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        self.reads.found |= getattr(func, "__name__", "") in ("tolist", "cpu", "numpy")
+        return func(*args, **(kwargs or {}))

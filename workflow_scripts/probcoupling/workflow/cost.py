@@ -52,6 +52,8 @@ class Cost:
     """None for a job that runs no model, and so never gets a GPU."""
     billions: float = 0
     """The model's parameters."""
+    float32: bool = False
+    """Whether its weights are float32 whatever the precision."""
     step_tokens: float = 0
     """The tokens of one training step."""
     core_seconds: float = 0
@@ -67,10 +69,13 @@ class Cost:
             checkpoint_gb=max(self.checkpoint_gb, other.checkpoint_gb),
         )
 
+    def _bytes(self, bfloat16: bool) -> int:
+        return 2 if bfloat16 and not self.float32 else 4
+
     def weights_gb(self, bfloat16: bool) -> float:
         """In float32 a 16-bit checkpoint may stay 16-bit, but the plan cannot know its format."""
         trains_all = self.work in ("fft", "scratch")
-        return self.billions * (FULL_TRAINING_BYTES if trains_all else _bytes(bfloat16))
+        return self.billions * (FULL_TRAINING_BYTES if trains_all else self._bytes(bfloat16))
 
     def gpu_gb(self, gpus: int, bfloat16: bool) -> float:
         """The memory that each GPU needs, if the model is spread over `gpus` of them."""
@@ -80,7 +85,7 @@ class Cost:
         # Each of several GPUs also holds the embeddings and two layers whole, and in full
         # fine-tuning their gradients. This many billions is a fit to the paper's models.
         whole = 0.6 * self.billions**0.5 if gpus > 1 else 0
-        return 2 + weights / gpus + whole * (8 if self.work == "fft" else _bytes(bfloat16))
+        return 2 + weights / gpus + whole * (8 if self.work == "fft" else self._bytes(bfloat16))
 
     def host_gb(self, gpus: int, bfloat16: bool) -> float:
         """The main memory beside `gpus` GPUs, with a process for each.
@@ -88,17 +93,13 @@ class Cost:
         The first process loads the whole model. Full fine-tuning then holds it twice in float32:
         the best epoch's weights, and those being saved.
         """
-        per_billion = 8 if self.work == "fft" else _bytes(bfloat16) + 0.5
+        per_billion = 8 if self.work == "fft" else self._bytes(bfloat16) + 0.5
         return self.memory_gb + 3 * (gpus + 1) + per_billion * self.billions
 
     def cpu_gb(self, bfloat16: bool) -> float:
         """The main memory without a GPU. Training keeps a step's activations for its gradients."""
-        activations = 1.5e-3 * _bytes(bfloat16) * self.billions**0.6 * self.step_tokens
+        activations = 1.5e-3 * self._bytes(bfloat16) * self.billions**0.6 * self.step_tokens
         return self.memory_gb + self.weights_gb(bfloat16) + activations
-
-
-def _bytes(bfloat16: bool) -> int:
-    return 2 if bfloat16 else 4
 
 
 def _at(size: float, rate: tuple[float, float]) -> float:

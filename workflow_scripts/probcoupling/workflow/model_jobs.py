@@ -1,6 +1,7 @@
 """Jobs that fetch, train and read models, pretrained or from scratch."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -57,6 +58,10 @@ def run_jobs(settings: Settings, layout: Layout, planned: PlannedRun) -> Iterato
         lora = run.method == "lora"
         recipe = settings.lora if lora else settings.fft
         training = {"recipe": recipe, "entities": readout.entities, "seed": run.seed}
+        cost, training_only = (
+            replace(each, float32=model.adapter)
+            for each in (cost, training_cost(settings, planned))
+        )
         if lora or settings.keep_full_weights:
             step, own = "read_trained", {}
             inputs["training"] = layout.run(run.key, "training.json")
@@ -65,11 +70,11 @@ def run_jobs(settings: Settings, layout: Layout, planned: PlannedRun) -> Iterato
                 output=inputs["training"],
                 settings=training,
                 inputs={**lock, **source},
-                cost=training_cost(settings, planned),
+                cost=training_only,
             )
         else:
             step, own = "train_and_read", training
-            cost = cost.then(training_cost(settings, planned))
+            cost = cost.then(training_only)
     yield job(
         step=step,
         output=layout.run(run.key),
