@@ -59,7 +59,9 @@ def test_each_run_of_a_stack_ends_where_a_plain_run_does(clip, weight_decay):
             if name.endswith("c_attn.bias"):
                 # The keys' bias cancels in the softmax, so Adam moves it by rounding noise alone.
                 ours, expected = ours.view(3, -1)[::2], expected.view(3, -1)[::2]
-            assert_close(ours, expected, atol=RUNS[run].rate / 100, rtol=1e-5, msg=name)
+            # Adam magnifies the rounding of the few gradients that are nearly zero.
+            error = (ours - expected).abs() / RUNS[run].rate
+            assert error.max() < 0.05 and error.mean() < 2e-4, name
 
 
 def test_the_gpus_update_is_torchs_adamw():

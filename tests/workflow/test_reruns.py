@@ -116,11 +116,11 @@ def test_identical_data_trains_nothing(finished):
 
 
 def test_nothing_stale_passes_without_snakemakes_records(finished):
+    (old,) = (finished.results / "specs" / LORA / "training.json").iterdir()
     finished.configure(lora={"rank": 2})
     finished.pending()  # leaves a spec for rank 2, which the outputs will then be newer than
     finished.configure()
     assert finished.computed(READ) == []
-    (old,) = (finished.results / "specs" / LORA / "training.json").iterdir()
     shutil.rmtree(finished.path / ".snakemake")
     assert model_work(finished.pending()) == set()
 
