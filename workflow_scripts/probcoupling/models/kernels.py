@@ -139,7 +139,7 @@ def use_faster_forwards(
         if "forward" in vars(layer):  # replaced already, as by accelerate to move between GPUs
             continue
         if type(layer) is nn.Linear and device.type == "cpu":
-            layer.forward = partial(linear_layer, layer)  # type: ignore[method-assign, assignment]
+            layer.forward = partial(linear_layer, layer)  # type: ignore[method-assign]
         elif norms and _is_plain_rms_norm(layer):
             layer.forward = partial(_rms_norm, layer)
         else:

@@ -71,7 +71,7 @@ class Canary:
         lock = data_digest(Path(spec.inputs["lock"])) if "lock" in spec.inputs else None
         shared = [spec.version, small_settings(spec.settings), spec.file_digests, lock, name]
         if training := _training(spec):  # its twin is trained by today's code, too
-            shared += [training, step_fingerprint(training[0])]
+            shared.append({"training": training, "code": step_fingerprint(training[0])})
         return self.store.root / "canaries" / spec.step / f"{digest(shared)}.json"
 
     def run(self, threads: int) -> None:

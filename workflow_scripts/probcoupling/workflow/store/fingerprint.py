@@ -32,7 +32,7 @@ def content_digest(path: Path) -> str:
         return digest({file.name: content_digest(file) for file in files})
     if path.suffix == ".py":
         with suppress(SyntaxError):  # reported when the file is run
-            return digest(_tree(ast.parse(path.read_bytes())))
+            return digest(_flatten(ast.parse(path.read_bytes()))[0])
     with path.open("rb") as file:
         if path.suffix.lower() not in (".yaml", ".yml"):
             return hashlib.file_digest(file, "sha256").hexdigest()[:20]
@@ -94,14 +94,31 @@ def _is_docstring(node: object) -> bool:
     return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
 
 
-def _tree(node: object) -> Any:
-    """A syntax tree as JSON. Empty fields are left out, as Python versions differ in them."""
-    if isinstance(node, list):
-        return [_tree(child) for child in node if not _is_docstring(child)]
-    if isinstance(node, ast.AST):
-        fields = ast.iter_fields(node)
-        return [type(node).__name__, {k: _tree(v) for k, v in fields if v not in (None, [])}]
-    return repr(node)
+def _flatten(tree: ast.AST) -> tuple[list[str], list[ast.AST]]:
+    """A syntax tree as words, and its nodes.
+
+    Empty fields are left out, as Python versions differ in them. Every command does this to the
+    whole package, so it is one loop that builds no nested values.
+    """
+    words, nodes = [], []
+    pending: list[Any] = [tree]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, ast.AST):
+            nodes.append(item)
+            words.append(type(item).__name__)
+            for name in item._fields:
+                value = getattr(item, name, None)
+                if value is not None and value != []:
+                    words.append(name)
+                    pending.append(value)
+        elif isinstance(item, list):
+            children = [child for child in item if not _is_docstring(child)]
+            words.append(f"[{len(children)}]")
+            pending += children
+        else:
+            words.append(f"={item!r}")
+    return words, nodes
 
 
 @cache
@@ -116,7 +133,8 @@ def _module(path: Path) -> Module:
 
 def _describe(tree: ast.Module, path: Path) -> Module:
     imports, resources = set(), set()
-    for node in ast.walk(tree):
+    words, nodes = _flatten(tree)
+    for node in nodes:
         match node:
             case ast.Import(names=names):
                 imports |= {alias.name for alias in names}
@@ -133,7 +151,7 @@ def _describe(tree: ast.Module, path: Path) -> Module:
                         )
     ours = {name for name in imports if name.split(".")[0] == PACKAGE.name}
     packages = {name.rpartition(".")[0] for name in ours} - {""}
-    return Module(digest(_tree(tree)), frozenset(ours | packages), frozenset(resources))
+    return Module(digest(words), frozenset(ours | packages), frozenset(resources))
 
 
 def _names_defined(node: ast.stmt) -> set[str]:
