@@ -32,7 +32,7 @@ rule train:
     """LoRA, or full fine-tuning whose weights are kept (B.5). They go beside training.json."""
     input:
         lock=LOCK,
-        training_set=TRAINING_SET,
+        training_set=JOBS.needed(TRAINING_SET, by=TRAINING),
         spec=JOBS.spec(TRAINING),
     output:
         TRAINING,
@@ -51,7 +51,7 @@ rule readout:
     """One run's readouts (B.4). Full fine-tuning happens here too, unless its weights are kept."""
     input:
         lock=LOCK,
-        probes=PROBES,
+        probes=JOBS.needed(PROBES, by=READOUTS),
         training_set=JOBS.needed(TRAINING_SET, by=READOUTS),  # unless the model is untouched
         adapter=JOBS.needed(TRAINING, by=READOUTS),  # or the full weights, if they are kept
         spec=JOBS.spec(READOUTS),
@@ -71,7 +71,7 @@ rule readout:
 rule hosted_readout:
     """Sampled readouts of a model behind an OpenAI-compatible server."""
     input:
-        probes=PROBES,
+        probes=JOBS.needed(PROBES, by=READOUTS),
         training_set=JOBS.needed(TRAINING_SET, by=READOUTS),  # unless the model is untouched
         spec=JOBS.spec(READOUTS),
     output:
