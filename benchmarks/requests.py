@@ -10,7 +10,7 @@ import tempfile
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from benchmarks.measure import TABLE, record, timed
+from benchmarks.measure import TABLE, Side, record, timed
 from probcoupling.endpoint.client import ask_all
 from probcoupling.endpoint.exchange import Request
 from testbed.chat_server import serve
@@ -44,12 +44,13 @@ def main() -> None:
     assert pipe.recv() == REQUESTS and stored == answers
     expected = [write({"messages": turn}) for turn in turns]
     record(
+        Side([seconds]),
+        Side([REQUESTS / IN_FLIGHT * DELAY]),
+        sum(a.value != text for a, text in zip(answers, expected, strict=True)),
         case="requests",
+        precision="none",
         model="stand-in server",
         peer="ideal rate",
-        ours_seconds=seconds,
-        peer_seconds=REQUESTS / IN_FLIGHT * DELAY,
-        max_difference=sum(a.value != text for a, text in zip(answers, expected, strict=True)),
         work=f"{REQUESTS} requests, {IN_FLIGHT} in flight, {DELAY} s a reply; "
         f"{stored_seconds:.1f} s again from the store",
     )
