@@ -8,7 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from probcoupling.data.questions import user_files as reader
+from probcoupling.data import table_file
+from probcoupling.data.questions import user_files
 from probcoupling.data.questions.user_files import read_questions
 from probcoupling.errors import InputError
 from probcoupling.shipped import resource
@@ -88,9 +89,11 @@ def test_faults_name_the_file_and_the_cause(tmp_path, name, content, message):
         read(tmp_path, content, name)
 
 
-@pytest.mark.parametrize(("limit", "value"), [("MAX_BYTES", 50), ("MAX_QUESTIONS", 1)])
-def test_limits(tmp_path, monkeypatch, limit, value):
-    monkeypatch.setattr(reader, limit, value)
+@pytest.mark.parametrize(
+    ("module", "limit"), [(table_file, "MAX_BYTES"), (user_files, "MAX_QUESTIONS")]
+)
+def test_limits(tmp_path, monkeypatch, module, limit):
+    monkeypatch.setattr(module, limit, 1)
     with pytest.raises(InputError, match="over the limit"):
         read(tmp_path, HEADER + BODY)
 
