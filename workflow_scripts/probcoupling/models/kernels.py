@@ -1,7 +1,8 @@
 """The products, norms and soft-caps that training and readouts share."""
 
 from contextlib import AbstractContextManager, ExitStack
-from functools import partial
+from functools import partial, reduce
+from math import isqrt
 from typing import Any
 
 import torch
@@ -55,21 +56,22 @@ def spelled_out_attention(
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`x @ weight.T + bias` in the precision of `x`, outside autograd.
 
-    A weight of 16 bits is widened, a part at a time, if `x` is float32. So are both factors on a
+    A weight of 16 bits is widened, a tile at a time, if `x` is float32. So are both factors on a
     CPU without bfloat16 instructions. Those instructions add up in float32 too.
     """
     if x.dtype == weight.dtype and not _lacks_instructions(x):
         return _product(x, weight, bias)
-    wide, count = x.float(), -(-weight.numel() // WIDENED_AT_ONCE.get(x.device.type, 2**21))
+    # Square tiles keep a product near its best rate, which thin strips miss by up to a quarter.
+    side = isqrt(WIDENED_AT_ONCE.get(x.device.type, 2**21))
+    down, across = (-(-size // side) for size in weight.shape)
+    lefts = [part.float().contiguous() for part in x.chunk(across, -1)]
+
+    def with_band(band: Tensor) -> Tensor:
+        tiles = (tile.float() for tile in band.chunk(across, -1))
+        return reduce(Tensor.add_, map(_product, lefts, tiles))
+
     with torch.autocast(x.device.type, enabled=False):
-        if weight.is_contiguous():
-            y = torch.cat([_product(wide, part.float()) for part in weight.chunk(count)], -1)
-        else:  # a transposed matrix is cut the way it lies in memory
-            pairs = zip(wide.chunk(count, -1), weight.chunk(count, -1), strict=True)
-            products = (_product(left.contiguous(), right.float()) for left, right in pairs)
-            y = next(products)
-            for product in products:
-                y += product
+        y = torch.cat([with_band(band) for band in weight.chunk(down)], -1)
     return (y if bias is None else y.add_(bias)).to(x.dtype)
 
 
