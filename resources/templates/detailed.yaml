@@ -1,5 +1,5 @@
 # Passages of one to five sentences, in the voice of ten kinds of text. Model-written.
-# {name} is the full name the first time and the family name after that. {claim} states the value,
+# {name} is always the full name, as entities share family names. {claim} states the value,
 # {estimate} gives its probability, and {fact} is a verb phrase from the biography.
 
 estimates:

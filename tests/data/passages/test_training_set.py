@@ -134,6 +134,13 @@ def test_the_grammar_is_clean_for_every_value(tmp_path, dataset):
     assert [text for text in texts if fault.search(text.replace("Blue Mountains", "hills"))] == []
 
 
+@pytest.mark.parametrize("source", ["frequency-detailed", "asserted-detailed"])
+def test_no_passage_names_a_person_by_family_name_alone(paper, source):
+    rows = with_items(paper, paper.training_set(source))
+    rest = [text.replace(name, "") for text, name in zip(rows["text"], rows["name"], strict=True)]
+    assert [t for t, family in zip(rest, rows["family"], strict=True) if family in t] == []
+
+
 def test_biographies_share_a_life_and_differ_in_the_values_details(paper):
     for _, versions in paper.read("biographies/biographies").groupby("item"):
         a, b, null = ({fact[0] for fact in facts} for facts in versions["facts"])

@@ -25,7 +25,7 @@ from probcoupling.streams import stream_seed
 BORN = (1900, 1934)
 Facts = list[list[str]]
 NAME = "\ue000"
-"""Stands for the name. In a finished passage the first is the full name, and the rest surnames."""
+"""Stands for the full name until a passage is finished. Entities share their family names."""
 LENGTHS = (1, 2, 2, 3, 3, 3, 4, 4, 4, 4, 5, 5, 5)
 """Sentences in a detailed passage."""
 _TENTHS = {1: "one", 3: "three", 5: "five", 7: "seven", 9: "nine"}
@@ -208,7 +208,7 @@ class _Writer:
 
     def _named(self, sentences: Sequence[str]) -> str:
         text = " ".join(map(capitalised, sentences))
-        return text.replace(NAME, self._entity.name, 1).replace(NAME, self._entity.family)
+        return text.replace(NAME, self._entity.name)
 
     def _wording(self, templates: Sequence[str]) -> str:
         return self._pick(wordings(self._pick(templates)))
