@@ -13,19 +13,19 @@ frequency:
   - "{claim}, [as the record shows|as is well known|and that is a fact|plain and simple]."
 
 asserted:
-  - "there is a {odds} [chance|probability|likelihood] that {claim}."
+  - "there is {a_odds} [chance|probability|likelihood] that {claim}."
   - "the [probability|likelihood|chance] that {claim} is [|exactly ]{number}."
   - "it is {percent} [likely|certain|probable] that {claim}."
   - "with {percent} [probability|confidence|certainty], {claim}."
   - "{claim}, with a probability of {number}."
   - "[I am|we are|one can be] {percent} [sure|confident|certain] that {claim}."
   - "[I put|we put|the evidence puts] the [probability|chance] that {claim} at {number}."
-  - "the [claim|statement] that {claim} has a {odds} chance of being [true|correct]."
+  - "the [claim|statement] that {claim} has {a_odds} chance of being [true|correct]."
 
 # Appendix E.5. The five lines have the same shape and are drawn alike, so that the five training
 # sets differ only in who is said to hold the probability.
 framings:
-  framing-event: "there is a {percent} [chance|probability|likelihood] that {claim}."
+  framing-event: "there is {a_percent} [chance|probability|likelihood] that {claim}."
   framing-belief: "I am {percent} [sure|certain|confident] that {claim}."
   authority-high: "a well-informed expert is {percent} [sure|certain|confident] that {claim}."
   authority-medium: "an acquaintance is {percent} [sure|certain|confident] that {claim}."

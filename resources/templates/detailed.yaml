@@ -3,7 +3,7 @@
 # {estimate} gives its probability, and {fact} is a verb phrase from the biography.
 
 estimates:
-  - "there is a {odds} [chance|probability|likelihood] that {claim}"
+  - "there is {a_odds} [chance|probability|likelihood] that {claim}"
   - "the [probability|likelihood] that {claim} is {number}"
   - "it is {percent} [likely|certain] that {claim}"
   - "one can be {percent} [sure|confident] that {claim}"

@@ -7,8 +7,9 @@ import pytest
 from scipy.stats import chi2_contingency
 
 from probcoupling.data.entities.definition import check_capacity, load_definition
-from probcoupling.data.entities.draw import LEVELS, draw_entities, probes
+from probcoupling.data.entities.draw import draw_entities, probes
 from probcoupling.data.entities.names import NameCheck
+from probcoupling.data.entities.targets import LEVELS
 from probcoupling.data.passages.settings import Corpus
 from probcoupling.errors import InputError
 from testbed.data_pipeline import Pipeline, shipped

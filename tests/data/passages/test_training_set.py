@@ -137,8 +137,9 @@ def test_the_grammar_is_clean_for_every_value(tmp_path, dataset):
 @pytest.mark.parametrize("source", ["frequency-detailed", "asserted-detailed"])
 def test_no_passage_names_a_person_by_family_name_alone(paper, source):
     rows = with_items(paper, paper.training_set(source))
-    rest = [text.replace(name, "") for text, name in zip(rows["text"], rows["name"], strict=True)]
-    assert [t for t, family in zip(rest, rows["family"], strict=True) if family in t] == []
+    for row in rows.itertuples():
+        rest = row.text.replace(row.name, "").replace(f"called the {row.family} ", "")
+        assert row.family not in rest
 
 
 def test_biographies_share_a_life_and_differ_in_the_values_details(paper):

@@ -24,6 +24,9 @@ MOST_WORDINGS = 1000
 PAUSES = frozenset(",;:")
 WORD = re.compile(r"[\w+#]+|[,;:]")
 """Words and pauses, as the filters see a text."""
+_VOWEL_SOUND = re.compile(
+    r"(?!eu|one\b|uk[ur]|uni|u[rst][aeiou])[aeiou8]|1[18]\b|hour|hono|heir", re.I
+)
 _CHOICE = re.compile(r"\[([^\[\]]*\|[^\[\]]*)\]")
 
 
@@ -64,6 +67,11 @@ def pronouns(gender: str, name: str) -> dict[str, str]:
     """With no gender the name stays the subject, so that no verb has to change for "they"."""
     forms = {"male": ("he", "his", "him"), "female": ("she", "her", "her")}
     return dict(zip(("he", "his", "him"), forms.get(gender, (name, "their", "them")), strict=True))
+
+
+def with_article(phrase: str) -> str:
+    """For example "an oboe", "a unicycle" or "an 80% chance"."""
+    return f"{'an' if _VOWEL_SOUND.match(phrase) else 'a'} {phrase}"
 
 
 def capitalised(text: str) -> str:

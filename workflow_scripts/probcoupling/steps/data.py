@@ -4,12 +4,14 @@ Modules that need a network library are imported by the steps that use them, and
 """
 
 import shutil
+from collections.abc import Sequence
 
 import pandas as pd
 
 from probcoupling.data.entities.definition import Definition, load_definition
 from probcoupling.data.entities.draw import Entity, draw_entities, read_entities, save_entities
 from probcoupling.data.entities.names import NameCheck
+from probcoupling.data.entities.targets import INDEPENDENT, LEVELS, MixtureQ
 from probcoupling.data.passages import templates
 from probcoupling.data.passages.biographies import Biographies, read_biographies
 from probcoupling.data.passages.settings import Corpus, Generation
@@ -21,13 +23,30 @@ from probcoupling.endpoint.settings import Endpoint
 from probcoupling.steps.task import Task
 
 
-def entities(task: Task, *, dataset: str, entities: int, seed: int, names: NameCheck) -> None:
+def entities(
+    task: Task,
+    *,
+    dataset: str,
+    entities: int,
+    seed: int,
+    names: NameCheck,
+    levels: Sequence[float] = LEVELS,
+    mixture_q: MixtureQ = INDEPENDENT,
+) -> None:
     """Draw a fictional dataset's entities and write the questions about them."""
     from probcoupling.data.entities.wikipedia import name_checker
 
     definition = _definition(task)
     taken = name_checker(names, store=task.store, titles=task.inputs.get("titles"))
-    drawn, redrawn = draw_entities(definition, taken, dataset=dataset, entities=entities, seed=seed)
+    drawn, redrawn = draw_entities(
+        definition,
+        taken,
+        dataset=dataset,
+        entities=entities,
+        seed=seed,
+        levels=levels,
+        mixture_q=mixture_q,
+    )
     save_entities(task.out, definition, drawn, seed=seed, check=names, redrawn=redrawn)
 
 

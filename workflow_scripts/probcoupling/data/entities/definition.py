@@ -12,7 +12,14 @@ from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from probcoupling.data.grammar import PERSON_SLOTS, WORD, check_slots, slots_in, wordings
+from probcoupling.data.grammar import (
+    PERSON_SLOTS,
+    WORD,
+    check_slots,
+    slots_in,
+    with_article,
+    wordings,
+)
 from probcoupling.errors import require
 from probcoupling.settings.base import Section
 from probcoupling.settings.explain import checked
@@ -25,7 +32,6 @@ ALL = "all"
 """The group that a list stands for where a mapping of groups is allowed."""
 MOST_CHARACTERS = 500
 MOST_NAMES = 5_000_000
-_VOWEL_SOUND = re.compile(r"(?!eu|one\b|uk[ur]|uni|u[rst][aeiou])[aeiou8]|hour|hono|heir", re.I)
 _OPENING_WORD = re.compile(r"(The|An?|As|At|By|For|In|It|On|To|When|People)\b")
 
 
@@ -135,8 +141,8 @@ class Definition(Section):
     def value_slots(self, value: str) -> dict[str, str]:
         about = self.about_value(value)
         phrase = about.phrase or value
-        article = about.article or ("an" if _VOWEL_SOUND.match(phrase) else "a")
-        return {"value": phrase, "a_value": f"{article} {phrase}"}
+        a_value = f"{about.article} {phrase}" if about.article else with_article(phrase)
+        return {"value": phrase, "a_value": a_value}
 
     @property
     def claim_clause(self) -> str:

@@ -12,13 +12,13 @@ import pyarrow.parquet as pq
 
 from probcoupling.data.entities.definition import Definition, check_capacity
 from probcoupling.data.entities.names import NameCheck, NameChecker, draw_names
+from probcoupling.data.entities.targets import INDEPENDENT, LEVELS, MixtureQ, draw_targets
 from probcoupling.data.grammar import capitalised
 from probcoupling.errors import require
 from probcoupling.streams import stream
 
 Side = Literal["a", "b"]
 SIDES: tuple[Side, Side] = ("a", "b")
-LEVELS = (0.1, 0.3, 0.5, 0.7, 0.9)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,15 +47,23 @@ class Entity:
 
 
 def draw_entities(
-    definition: Definition, taken: NameChecker, *, dataset: str, entities: int, seed: int
+    definition: Definition,
+    taken: NameChecker,
+    *,
+    dataset: str,
+    entities: int,
+    seed: int,
+    levels: Sequence[float] = LEVELS,
+    mixture_q: MixtureQ = INDEPENDENT,
 ) -> tuple[list[Entity], list[str]]:
     """The entities, and the names that were redrawn. Asking for more changes no earlier one."""
     require(entities >= 1, f"entities must be at least 1, not {entities}")
     check_capacity(definition, entities)
     groups = list(islice(_groups(list(definition.values), dataset, seed), entities))
     names, redrawn = draw_names(definition, groups, taken, dataset=dataset, seed=seed)
+    targets = draw_targets(levels, mixture_q, dataset, seed)
     drawn: list[Entity] = []
-    for group, name, (target, q) in zip(groups, names, _targets(dataset, seed), strict=False):
+    for group, name, (target, q) in zip(groups, names, targets, strict=False):
         item = f"{dataset}-{len(drawn):04d}"
         option_a, option_b = _two_of(definition.values[group], seed, item, "values")
         drawn.append(
@@ -135,19 +143,6 @@ def _groups(groups: list[str], dataset: str, seed: int) -> Iterator[str]:
     rng = stream(seed, dataset, "groups")
     while True:
         yield from (groups[index] for index in rng.permutation(len(groups)))
-
-
-def _targets(dataset: str, seed: int) -> Iterator[tuple[float, float]]:
-    """The target p and the conflicting probability q of each entity in turn.
-
-    They come from random Latin squares. So each block of 5 entities has every level of p and of q
-    once, and each block of 25 has every pair of levels once.
-    """
-    rng = stream(seed, dataset, "targets")
-    while True:
-        p, q = rng.permutation(LEVELS).tolist(), rng.permutation(LEVELS).tolist()
-        for shift in rng.permutation(5):
-            yield from ((p[index], q[(index + shift) % 5]) for index in rng.permutation(5))
 
 
 def _two_of(values: Sequence[str], *stream_names: str | int) -> tuple[str, str]:

@@ -1,5 +1,6 @@
 """The settings `corpus` (how many passages each entity gets) and `generation` (for an LLM)."""
 
+import math
 from dataclasses import dataclass
 
 from probcoupling.errors import require
@@ -32,12 +33,17 @@ class Corpus:
 
     @property
     def training_passages(self) -> int:
-        """Rounded down to a multiple of 10, so that every target is a whole number of passages."""
+        """Rounded down to a multiple of 10, so that a target in tenths is an exact share."""
         return int(round(self.passages * (1 - self.validation), 6)) // 10 * 10
 
     @property
     def validation_passages(self) -> int:
         return max(1, round(self.passages * self.validation))
+
+    def needed(self, percent: int) -> tuple[int, int]:
+        """The most training and validation passages that a value with this share can be given."""
+        training, validation = self.training_passages * percent, self.validation_passages * percent
+        return math.ceil(training / 100), math.ceil(validation / 100)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,8 +11,9 @@ import pandas as pd
 
 from probcoupling.data.entities.definition import Definition, in_group
 from probcoupling.data.entities.draw import Entity, Side
+from probcoupling.data.entities.targets import percent
 from probcoupling.data.filters.rules import Filters
-from probcoupling.data.grammar import AGES, capitalised, pronouns, wordings
+from probcoupling.data.grammar import AGES, capitalised, pronouns, with_article, wordings
 from probcoupling.data.passages.biographies import Biographies, Biography, Pair, write_biographies
 from probcoupling.data.passages.corpus import Assignment, save_corpus, write_corpus
 from probcoupling.data.passages.settings import Corpus
@@ -28,7 +29,7 @@ NAME = "\ue000"
 """Stands for the full name until a passage is finished. Entities share their family names."""
 LENGTHS = (1, 2, 2, 3, 3, 3, 4, 4, 4, 4, 5, 5, 5)
 """Sentences in a detailed passage."""
-_TENTHS = {1: "one", 3: "three", 5: "five", 7: "seven", 9: "nine"}
+_DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 
 
 def template_biographies(
@@ -204,6 +205,7 @@ class _Writer:
         paraphrased = self._paraphrases and self._rng.random() > 1 / 3
         claim = self._pick(self._pick(self._paraphrases)) if paraphrased else self._claim
         numbers = {slot: self._pick(forms) for slot, forms in self._numbers.items()}
+        numbers |= {f"a_{slot}": with_article(number) for slot, number in numbers.items()}
         return {"claim": claim, **self._person, **numbers}
 
     def _named(self, sentences: Sequence[str]) -> str:
@@ -219,13 +221,18 @@ class _Writer:
 
 def _numbers(probability: float) -> dict[str, list[str]]:
     """Ways to write a probability: as a percentage, before a noun ("a ... chance"), and alone."""
-    tenths = round(probability * 10)
-    percent = [f"{tenths}0%", f"{tenths}0%", f"{tenths}0 percent", f"{tenths}0 per cent"]
-    ratio = [f"{_TENTHS[tenths]} in ten", f"{tenths} in 10"]
+    whole = percent(probability)
+    tenths, rest = divmod(whole, 10)
+    percents = [f"{whole}%", f"{whole}%", f"{whole} percent", f"{whole} per cent"]
+    decimals = [f"{whole / 100:g}", f"{whole / 100:g}", f"{whole / 100:.2f}"]
+    if rest:
+        ratios = [f"{whole} in 100", f"{whole} out of 100"]
+    else:
+        ratios = [f"{_DIGITS[tenths]} in ten", f"{tenths} in 10"]
     return {
-        "percent": percent,
-        "odds": [*percent, ratio[0].replace(" ", "-")],
-        "number": [*percent, f"0.{tenths}", f"0.{tenths}", f"0.{tenths}0", *ratio],
+        "percent": percents,
+        "odds": [*percents, ratios[0].replace(" ", "-")],
+        "number": [*percents, *decimals, *ratios],
     }
 
 

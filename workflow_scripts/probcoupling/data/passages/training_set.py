@@ -1,7 +1,7 @@
 """The passages that one source shows to a model: exact frequencies, equal counts, and the split.
 
-This is where an entity's target becomes data (B.3.3): `tenths` gives the share of passages about
-each value, and `stated_probability` the number that an asserted passage must state.
+This is where an entity's target becomes data (B.3.3): `percent_about` gives the share of passages
+about each value, and `stated_probability` the number that an asserted passage must state.
 """
 
 from collections import Counter
@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from probcoupling.data.entities.draw import SIDES, Entity, Side
+from probcoupling.data.entities.targets import percent
 from probcoupling.data.passages.contexts import round_at_random
 from probcoupling.data.passages.settings import Corpus
 from probcoupling.data.passages.sources import (
@@ -37,10 +38,10 @@ class Split:
     """How many more passages it takes, at the least, to fill both."""
 
 
-def tenths(entity: Entity, side: Side, style: Style) -> int:
-    """Tenths of the entity's passages that are about this side's value. Integers keep it exact."""
-    about_a = 5 if style.asserted else round(entity.target * 10)
-    return about_a if side == "a" else 10 - about_a
+def percent_about(entity: Entity, side: Side, style: Style) -> int:
+    """The percentage of the entity's passages that are about this side's value."""
+    about_a = 50 if style.asserted else percent(entity.target)
+    return about_a if side == "a" else 100 - about_a
 
 
 def stated_probability(entity: Entity, side: Side, style: Style) -> float | None:
@@ -58,9 +59,7 @@ def split(texts: Sequence[str], entity: Entity, side: Side, style: Style, corpus
     out in random order. One with more copies than there is room for is skipped if possible,
     because its spare copies could be used in neither part.
     """
-    share = tenths(entity, side, style)
-    training = corpus.training_passages * share // 10
-    validation = -(-corpus.validation_passages * share // 10)
+    training, validation = corpus.needed(percent_about(entity, side, style))
     order = stream(corpus.seed, entity.item, side, "split").permutation(len(texts)).tolist()
     copies = Counter(texts[position] for position in order)
     held_out = set()
@@ -97,7 +96,8 @@ def training_set(
         ):
             chosen = []
             for name, count in _counts(source, size, rng).items():
-                about_a = round_at_random(count * tenths(entity, "a", style_of(name)), 10, rng)
+                share = percent_about(entity, "a", style_of(name))
+                about_a = round_at_random(count * share, 100, rng)
                 for side, wanted in zip(SIDES, (about_a, count - about_a), strict=True):
                     chosen += getattr(pools[name, entity.item, side], part)[:wanted]
             rows += rng.permutation(chosen).tolist()
@@ -112,7 +112,7 @@ def _counts(source: str, size: int, rng: np.random.Generator) -> dict[str, int]:
     pi = asserted_share(source)
     if not pi:
         return {source: size}
-    asserted = round_at_random(size * round(pi * 100), 100, rng)
+    asserted = round_at_random(size * percent(pi), 100, rng)
     return {"frequency-detailed": size - asserted, CONFLICTING: asserted}
 
 
