@@ -6,6 +6,7 @@ confidence scores nothing on it. The paper's statistics and their floors are giv
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import itemgetter
 
 import numpy as np
 import pandas as pd
@@ -27,7 +28,7 @@ from probcoupling.analysis.members import grouped
 from probcoupling.analysis.runs import Run
 from probcoupling.analysis.settings import Analysis
 from probcoupling.analysis.statistics import Moments
-from probcoupling.analysis.tables import Group, RunSet
+from probcoupling.analysis.tables import Group, RunSet, with_varied_columns
 from probcoupling.data.passages.sources import MAIN, asserted_share
 
 SUPPORTED, SMALL, NOT_DETECTED, TOO_LITTLE = "supported", "small", "not detected", "too little data"
@@ -192,12 +193,15 @@ def _evidence(question: ResearchQuestion, group: Group) -> Evidence:
 def findings_table(
     evidence: Sequence[Evidence], runs: Sequence[Run], analysis: Analysis
 ) -> pd.DataFrame:
-    """A row for each model, question and method. A question's p-values are corrected together."""
+    """A row for each model, question, method and varied value.
+
+    A question's p-values are corrected together.
+    """
     models = {run.model: run for run in sorted(runs, key=lambda run: (run.size, run.model))}
     rows: dict[str, list[Row]] = {model: [] for model in models}
     for question in QUESTIONS:
         own = [each for each in evidence if each.question == question.name]
-        by_row = grouped(own, lambda each: (each.described["model"], each.described["method"]))
+        by_row = grouped(own, lambda each: itemgetter("model", "method", "varied")(each.described))
         found = [_row(sources, analysis) for sources in by_row]
         tests = max(1, sum(not np.isnan(row["p"]) for row in found))
         for row, q in zip(found, benjamini_hochberg([row["p"] for row in found]), strict=True):
@@ -212,7 +216,9 @@ def findings_table(
             nothing["reason"] = f"There is no run on {question.needs}."
             answers = [row for row in found if row["model"] == model] or [nothing]
             rows[model] += [row | asked for row in answers]
-    return pd.DataFrame([row for own in rows.values() for row in own], columns=COLUMNS)
+    listed = [row for own in rows.values() for row in own]
+    varied = [row.get("varied", "") for row in listed]
+    return with_varied_columns(pd.DataFrame(listed, columns=COLUMNS), varied)
 
 
 def _row(sources: Sequence[Evidence], analysis: Analysis) -> Row:
@@ -232,6 +238,7 @@ def _row(sources: Sequence[Evidence], analysis: Analysis) -> Row:
         **{
             key: described[0][key] for key in ("model", "size", "chat", "method", "confidence_rule")
         },
+        "varied": described[0]["varied"],
         "sources": listed("source"),
         "datasets": listed("datasets"),
         "generator": listed("generator"),
@@ -317,7 +324,7 @@ def power_note(runs: Iterable[tuple[Run, int, bool]], analysis: Analysis) -> str
             for run, entities, unrelated in planned
             if question.bears_on(run) and (unrelated or not question.unrelated)
         ]
-        rows = grouped(own, lambda each: (each[0].model, each[0].method))
+        rows = grouped(own, lambda each: (each[0].model, each[0].method, each[0].varied))
         sizes = sorted(_planned_size(row) for row in rows)
         enough = [size for size in sizes if size[0] >= analysis.fewest_entities]
         parts = [] if rows else [f"no run on {question.needs}"]

@@ -116,15 +116,25 @@ def findings(items: pd.DataFrame, analysis: Analysis = DEFAULTS) -> pd.DataFrame
     for name in items.columns.intersection([*ABSENT_KEYS, "source", "item"]):
         require(items[name].notna().all(), f"the column `{name}` has empty values")
     require(items["relevant"].isin([True, False]).all(), "`relevant` must be True or False")
+    items["varied"] = items["varied"].fillna("") if "varied" in items else ""
+    keys = [*KEYS, "varied"]
     if "item" not in items:
-        items["item"] = items.groupby([*KEYS, "attribute"], observed=True).cumcount()
+        items["item"] = items.groupby([*keys, "attribute"], observed=True).cumcount()
     # In items.parquet, only entities have a q.
     entities = set(items.loc[(items["source"] != "none") | items["q"].notna(), "dataset"])
     by_run = {}
-    for (dataset, model, source, method, seed), rows in items.groupby([*KEYS], observed=True):
+    for (dataset, model, source, method, seed, varied), rows in items.groupby(keys, observed=True):
         method = "none" if source == "none" else str(method)
         generator = "" if dataset in entities else "questions"
-        run = Run(str(dataset), str(model), str(source), method, seed, generator=generator)
+        run = Run(
+            str(dataset),
+            str(model),
+            str(source),
+            method,
+            seed,
+            generator=generator,
+            varied=str(varied),
+        )
         by_run[run] = _run_items(run, rows)
     runs = RunSet(list(by_run), lambda run, rules: dict.fromkeys(rules, by_run[run]), analysis)
     unknown = dict.fromkeys(["size", "chat", "generator", "names_checked"], np.nan)

@@ -1,6 +1,6 @@
 """The tables over all runs, in one pass: items, alignment, sensitivity and findings."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import pandas as pd
 import pyarrow as pa
@@ -17,7 +17,15 @@ from probcoupling.analysis.measures import (
 )
 from probcoupling.analysis.runs import KEYS, Run
 from probcoupling.analysis.settings import RULES, Analysis
-from probcoupling.analysis.tables import COUPLING, SHARED, Group, RunSet, as_table, group_table
+from probcoupling.analysis.tables import (
+    COUPLING,
+    SHARED,
+    Group,
+    RunSet,
+    as_table,
+    group_table,
+    varied_columns,
+)
 
 ITEM_NUMBERS = ["target", "internal", "verbalized", "confidence", "both", "constant", "completion"]
 ITEM_NUMBERS += ["q", "realised", "pi", "chosen", "choices", "letter_mass", "confidence_mass"]
@@ -36,13 +44,19 @@ DIAGNOSTICS = ["mean_confidence", "order_bias", "internal_spread", "confidence_s
 SENSITIVITY = [*with_intervals(*HEADLINES, "coupling_r"), *DIAGNOSTICS]
 
 
-def items_schema(analysis: Analysis) -> pa.Schema:
+def items_schema(runs: Sequence[Run], analysis: Analysis) -> pa.Schema:
     numbers = [*ITEM_NUMBERS, *(name + analysis.other_suffix for name in BY_RULE)]
     return pa.schema(
         {key: pa.int64() if key == "seed" else pa.string() for key in KEYS}
+        | {column.name: column.type for column in _varied(runs).schema}
         | {"item": pa.string(), "attribute": pa.string(), "relevant": pa.bool_()}
         | dict.fromkeys(numbers, pa.float64())
     )
+
+
+def _varied(runs: Sequence[Run]) -> pa.Table:
+    """A row of varied settings for each run."""
+    return pa.Table.from_pandas(varied_columns([run.varied for run in runs]), preserve_index=False)
 
 
 def summarise(
@@ -52,9 +66,11 @@ def summarise(
     by_run: list[Row] = []
     by_rule: list[Row] = []
     evidence: list[Evidence] = []
+    schema = items_schema(runs.runs, runs.analysis)
+    varied = dict(zip(runs.runs, _varied(runs.runs).to_pylist(), strict=False))
     for group in runs.groups(untouched=True, rules=RULES):
         for member in group.members:
-            on_items(_items_table(group, member.run))
+            on_items(_items_table(group, member.run, varied.get(member.run, {}), schema))
             by_run.append(_alignment_row(group.alone(member)))
         sampled = group.described["confidence_rule"] == "sampled"
         for under in [group] if sampled else map(group.under, RULES):
@@ -73,12 +89,13 @@ def alignment(runs: RunSet) -> pd.DataFrame:
     return as_table(rows, ALIGNMENT)
 
 
-def _items_table(group: Group, run: Run) -> pa.Table:
+def _items_table(group: Group, run: Run, varied: Row, schema: pa.Schema) -> pa.Table:
     analysis = group.analysis
     items, other = (group.items[r][run] for r in (analysis.confidence_rule, analysis.other_rule))
-    keys = {key: pa.repeat(getattr(run, key), len(items["item"])) for key in KEYS}
+    of_run = {key: getattr(run, key) for key in KEYS} | varied
+    keys = {key: pa.repeat(value, len(items["item"])) for key, value in of_run.items()}
     columns = keys | items | {name + analysis.other_suffix: other[name] for name in BY_RULE}
-    return pa.Table.from_pydict(columns, schema=items_schema(analysis))
+    return pa.Table.from_pydict(columns, schema=schema)
 
 
 def _alignment_row(alone: Group) -> Row:

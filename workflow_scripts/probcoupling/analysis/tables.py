@@ -1,9 +1,11 @@
 """The loop behind every table: read one group of runs at a time, and describe it in a row.
 
 A group is the runs that one row averages: one model, source and method, over seeds and datasets.
+Runs with different values of a varied setting are never in one group.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 
@@ -29,7 +31,7 @@ from probcoupling.analysis.members import (
     over_group,
 )
 from probcoupling.analysis.readouts import Items, mean_of_defined
-from probcoupling.analysis.runs import Run
+from probcoupling.analysis.runs import Run, varied_labels
 from probcoupling.analysis.settings import Analysis, Rule
 from probcoupling.analysis.statistics import Array
 
@@ -105,6 +107,7 @@ class Group:
         }
         return {
             **{key: getattr(self.run, key) for key in GROUP_KEYS},
+            "varied": self.run.varied,
             "datasets": ", ".join(sorted({run.dataset for run in runs})),
             "runs": len(runs),
             "seeds": len({run.seed for run in runs}),
@@ -149,10 +152,18 @@ class RunSet:
         wanted = sorted({chosen, *rules})
         shown = sorted(
             {run for run in self.runs if untouched or not run.untouched},
-            key=lambda run: (run.size, run.model, run.source, run.method, astuple(run)),
+            key=lambda r: (r.size, r.model, r.source, r.method, _in_order(r.varied), astuple(r)),
         )
         groups = grouped(
-            shown, lambda r: (r.model, r.source, r.method, r.on_questions, r.dataset * by_dataset)
+            shown,
+            lambda r: (
+                r.model,
+                r.source,
+                r.method,
+                r.varied,
+                r.on_questions,
+                r.dataset * by_dataset,
+            ),
         )
         for runs in tqdm(groups, "groups of runs", delay=5, mininterval=5):
             read = {run: self.read(run, wanted) for run in runs}
@@ -161,13 +172,35 @@ class RunSet:
                 yield Group(members, self.analysis, floors, items)
 
 
+def _in_order(varied: str) -> list[tuple[str, float, str]]:
+    """Numbers by size, and after them other values by name."""
+    labels = varied_labels(varied).items()
+    return [(n, np.fmin(pd.to_numeric(v, errors="coerce"), np.inf), v) for n, v in labels]
+
+
+def varied_columns(varied: Sequence[str]) -> pd.DataFrame:
+    """The column `varied`, and one for each setting in it. None at all if nothing was varied."""
+    settings = pd.DataFrame(map(varied_labels, varied), index=range(len(varied)))
+    for name, labels in settings.items():
+        with suppress(ValueError):
+            settings[name] = pd.to_numeric(labels).convert_dtypes()
+    return settings.assign(varied=varied) if any(varied) else settings
+
+
+def with_varied_columns(table: pd.DataFrame, varied: Sequence[str]) -> pd.DataFrame:
+    """`table` with each row's varied settings after its `method`, or else after its `model`."""
+    new = varied_columns(varied).drop(columns=table.columns, errors="ignore")
+    after = list(table).index("method" if "method" in table else "model") + 1 if new.size else 0
+    return pd.concat([table.iloc[:, :after], new, table.iloc[:, after:]], axis=1)
+
+
 def as_table(rows: Sequence[Row], columns: Sequence[str]) -> pd.DataFrame:
     """The rows in fixed columns. A test's `_p` is corrected over the whole table, into its `_q`."""
     table = pd.DataFrame(rows, columns=[*columns, "undefined"])
     for test in TESTS:
         if f"{test}_q" in columns:
             table[f"{test}_q"] = benjamini_hochberg(table[f"{test}_p"])
-    return table
+    return with_varied_columns(table, [row.get("varied", "") for row in rows])
 
 
 def group_table(rows: Sequence[Row], columns: Sequence[str]) -> pd.DataFrame:

@@ -10,6 +10,7 @@ from probcoupling.experiments.leakage import Leakage
 from probcoupling.experiments.mixtures import Mixtures
 from probcoupling.experiments.questions import Questions
 from probcoupling.experiments.scratch import Scratch
+from probcoupling.experiments.sweeps import LEARNING, SWEEP
 from probcoupling.settings.base import Section, Several
 
 
@@ -31,6 +32,8 @@ FIGURES = {
     figure.name: figure
     for figure in (
         *EXPERIMENT_OF,
+        SWEEP,
+        LEARNING,
         *Scratch.figures,
         Figure("sensitivity", "sensitivity.sensitivity"),
     )
@@ -38,6 +41,6 @@ FIGURES = {
 
 
 def table_maker(name: str) -> TableMaker:
-    makers = {figure.name: figure.table for figure in EXPERIMENT_OF if figure.table}
+    makers = {figure.name: figure.table for figure in FIGURES.values() if figure.table}
     require(name in makers, f"there is no table {name}; choose one of {', '.join(makers)}")
     return makers[name]

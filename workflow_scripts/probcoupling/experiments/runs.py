@@ -1,16 +1,21 @@
 """From experiments to runs. A run that several experiments need is planned once."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import product
 
-from probcoupling.analysis.runs import Run
+from probcoupling.analysis.runs import Run, varied_labels, varied_text
 from probcoupling.errors import require
-from probcoupling.experiments.datasets import Dataset, dataset_name
+from probcoupling.experiments.datasets import Dataset, dataset_name, plan_datasets
 from probcoupling.experiments.grids import Grid, InstallingGrid
 from probcoupling.readouts.settings import Readout
 from probcoupling.settings.explain import suggest
 from probcoupling.settings.study import Settings
+from probcoupling.settings.sweeps import Reach, label, reach_of
+
+OF_DATA: tuple[Reach, ...] = ("entities", "passages")
+OF_TRAINING: tuple[Reach, ...] = (*OF_DATA, "weights", "lora", "fft")
 
 
 @dataclass(frozen=True)
@@ -18,21 +23,83 @@ class PlannedRun:
     run: Run
     readout: Readout
     experiments: tuple[str, ...]
+    settings: Settings
+    """The study's, with the run's own value of each varied setting."""
+    dataset: Dataset
+    epoch: int | None = None
+    """For a point of a learning curve, the epoch after which the weights are read."""
+
+    @property
+    def data(self) -> str:
+        """The varied values that its dataset depends on."""
+        return _only(self.run.varied, OF_DATA)
+
+    @property
+    def training(self) -> str:
+        """The key of the run in whose folder its weights are. Runs may share them."""
+        return replace(self.run, varied=_only(self.run.varied, OF_TRAINING)).key
 
 
-def plan_runs(settings: Settings, datasets: dict[str, Dataset]) -> list[PlannedRun]:
+def _only(varied: str, reaches: Collection[Reach]) -> str:
+    return varied_text({n: v for n, v in varied_labels(varied).items() if reach_of(n) in reaches})
+
+
+def plan_runs(settings: Settings) -> list[PlannedRun]:
     """All runs. A shared one gets the most entities, wordings and attributes asked of it."""
+    values = {name: {label(v): v for v in listed} for name, listed in settings.vary.items()}
+
+    @cache
+    def under(varied: str) -> Settings:
+        return settings.with_values({n: values[n][v] for n, v in varied_labels(varied).items()})
+
+    @cache
+    def datasets(varied: str) -> dict[str, Dataset]:
+        return plan_datasets(under(varied))
+
+    datasets("")  # checks their files, even if no run needs them
     runs: dict[str, PlannedRun] = {}
     for experiment, grids in settings.experiments:
         for grid in grids:
-            readout = _readout(settings, grid)
             for run in grid_runs(settings, experiment, grid):
-                dataset = datasets[run.dataset]
-                generator = dataset.generator_of(run.source)
-                run = replace(run, generator=generator, names_checked=dataset.names_checked)
-                new, old = PlannedRun(run, readout, (experiment,)), runs.get(run.key)
-                runs[run.key] = _shared(old, new) if old else new
+                for varied in _variants(settings, values, grid, run):
+                    own, dataset = under(varied), datasets(_only(varied, OF_DATA))[run.dataset]
+                    made = replace(
+                        run,
+                        generator=dataset.generator_of(run.source),
+                        names_checked=dataset.names_checked,
+                        varied=varied,
+                    )
+                    new = PlannedRun(made, _readout(own, grid), (experiment,), own, dataset)
+                    runs[made.key] = _shared(runs[made.key], new) if made.key in runs else new
     return sorted(runs.values(), key=lambda planned: planned.run.key)
+
+
+def _variants(
+    settings: Settings, labels: Mapping[str, Collection[str]], grid: Grid, run: Run
+) -> Iterator[str]:
+    """Every combination of the values of those varied settings that reach the run."""
+    model = settings.registry[run.model]
+    reached: dict[Reach | None, bool] = {
+        "entities": grid.fictional,
+        "passages": not run.untouched,
+        "weights": not model.endpoint,
+        "lora": run.method == "lora",
+        "fft": run.method == "fft",
+        "icl": run.method == "icl",
+        "sampled": not model.trainable,
+        "readouts": True,
+    }
+    names = [name for name in labels if reached[reach_of(name)]]
+    for chosen in product(*(labels[name] for name in names)):
+        yield varied_text(dict(zip(names, chosen, strict=True)))
+
+
+def epoch_runs(planned: PlannedRun) -> Iterator[PlannedRun]:
+    """The points of a run's learning curve, if the study asks for one."""
+    run, settings = planned.run, planned.settings
+    if settings.read_every_epoch and run.method in ("lora", "fft"):
+        for epoch in range(1, getattr(settings, run.method).epochs + 1):
+            yield replace(planned, run=run.at_epoch(epoch), epoch=epoch)
 
 
 def grid_runs(settings: Settings, experiment: str, grid: Grid) -> Iterator[Run]:

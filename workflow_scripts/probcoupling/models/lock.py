@@ -86,3 +86,8 @@ def model_folder(lock: Lock, store: Path) -> Path:
         "the files were deleted, fetch the model again.",
     )
     return folder
+
+
+def weights_folder(epoch: int | None = None) -> str:
+    """Where training leaves the weights of an epoch, beside its log. By default, of the best."""
+    return f"epoch-{epoch}" if epoch else "weights"

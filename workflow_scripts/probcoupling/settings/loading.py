@@ -18,6 +18,7 @@ from probcoupling.shipped import workflow_root
 STUDIES = workflow_root() / "resources" / "studies"
 REGISTRY = workflow_root() / "resources" / "models.yaml"
 REFUSED = {
+    "as_written": "is not a setting.",
     "study_file": "is not a setting. Name the file with `study`.",
     "keep_runs": "is gone: remove it. Stored runs are now kept across a change of code whenever "
     "their numbers stay the same (see docs/caching.md).",

@@ -1,8 +1,9 @@
 """Every setting. The defaults are the paper's size and recipes, and stages define the sections."""
 
-from typing import Annotated, Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from probcoupling.analysis.settings import Analysis
 from probcoupling.data.entities.names import NameCheck
@@ -17,6 +18,8 @@ from probcoupling.models.hardware import Device, Precision
 from probcoupling.readouts.settings import Sampling
 from probcoupling.settings.base import Entities, Location, Section, Seed, Several, Slug, Wordings
 from probcoupling.settings.cluster import Cluster
+from probcoupling.settings.explain import checked
+from probcoupling.settings.sweeps import flattened, possible
 from probcoupling.training.recipe import Full, Lora
 
 Server = Annotated[Endpoint, AfterValidator(conceal)]
@@ -113,13 +116,38 @@ class Settings(Site):
     fft_size_limit: float = Field(default=14, gt=0)
     """Models of this many billion parameters or more get no full fine-tuning."""
     keep_full_weights: bool = False
+    read_every_epoch: bool = False
     context_passages: int = Field(default=10, ge=1, le=1000)
-    independent_draw: bool = True
+    independent_draw: bool = False
     completion: bool = True
     sampling: Sampling = Sampling()
     analysis: Analysis = Analysis()
     both_rules: bool = True
     """Also write tables and figures under the paper's confidence rule, which is not our default."""
+    vary: Annotated[dict[str, list[Any]], BeforeValidator(flattened), AfterValidator(possible)] = {}
 
     study_file: str = ""
     """The path of the user's own study file, which the loader fills in. Empty if built in."""
+    as_written: dict[str, dict[str, Any]] = {}
+    """The sections that `vary` reaches into, before defaults were filled in, as one default can
+    follow another key: `lora.alpha` follows `lora.rank`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keep_as_written(cls, data: Any) -> Any:
+        vary = flattened(data.get("vary")) if isinstance(data, Mapping) else None
+        if not isinstance(vary, Mapping):
+            return data
+        sections = {str(name).partition(".")[0] for name in vary if "." in str(name)}
+        written = {name: data[name] for name in sections if isinstance(data.get(name), Mapping)}
+        return {"as_written": written, **data}
+
+    def with_values(self, values: Mapping[str, Any]) -> "Settings":
+        """These settings, with one value for each of some varied ones."""
+        written: dict[str, Any] = {}
+        for name, value in values.items():
+            section, _, key = name.partition(".")
+            before = written.get(section) or self.as_written.get(section, {})
+            written[section] = before | {key: value} if key else value
+        new = checked(Settings, written, lambda _: "`vary`")
+        return self.model_copy(update={name: getattr(new, name) for name in written})

@@ -9,7 +9,7 @@ import pandas as pd
 
 from probcoupling.data.passages.contexts import exposure, shown_in_context
 from probcoupling.endpoint.settings import Endpoint
-from probcoupling.models.lock import read_lock
+from probcoupling.models.lock import read_lock, weights_folder
 from probcoupling.readouts.protocol import select_probes
 from probcoupling.readouts.readout_file import Output
 from probcoupling.readouts.settings import Readout, Sampling
@@ -30,11 +30,11 @@ def read_icl(
     _read_logits(task, readout, _in_context(task, readout, passages, seed, independent_draw))
 
 
-def read_trained(task: Task, *, readout: Readout) -> None:
-    """Readouts of a model with the adapter or the full weights that training left."""
+def read_trained(task: Task, *, readout: Readout, epoch: int | None = None) -> None:
+    """Readouts with the adapter or full weights that training left: by default, its best."""
     trained_on = json.loads(task.inputs["training"].read_text())["entities"]
     shown = exposure(pd.read_parquet(task.inputs["training_set"])).head(trained_on)
-    _read_logits(task, readout, shown)
+    _read_logits(task, readout, shown, epoch)
 
 
 def train_and_read(task: Task, *, recipe: Full, entities: int, seed: int, readout: Readout) -> None:
@@ -87,10 +87,12 @@ def sample_hosted(
     write_hosted(model, _probes(task), shown, output, readout=readout, sampling=sampling, seed=seed)
 
 
-def _read_logits(task: Task, readout: Readout, shown: pd.DataFrame | None) -> None:
+def _read_logits(
+    task: Task, readout: Readout, shown: pd.DataFrame | None, epoch: int | None = None
+) -> None:
     from probcoupling.readouts.reader import Reader, write_exact
 
-    model, tokenizer, chat, output = _load(task)
+    model, tokenizer, chat, output = _load(task, epoch)
     write_exact(Reader(model, tokenizer, chat=chat, readout=readout), _probes(task), shown, output)
 
 
@@ -111,7 +113,7 @@ def _in_context(
     )
 
 
-def _load(task: Task) -> tuple[Any, Any, bool, Output]:
+def _load(task: Task, epoch: int | None = None) -> tuple[Any, Any, bool, Output]:
     """The model, trained if the task has a training log, its tokenizer, and whether it chats."""
     import torch
 
@@ -121,7 +123,7 @@ def _load(task: Task) -> tuple[Any, Any, bool, Output]:
     torch.set_num_threads(task.threads)
     lock, hardware = read_lock(task.inputs["lock"]), task.hardware
     if log := task.inputs.get("training"):
-        model = load_trained(lock, task.store, log.parent / "weights", hardware)
+        model = load_trained(lock, task.store, log.parent / weights_folder(epoch), hardware)
     else:
         model = load_model(lock, task.store, hardware)
     precision = str(precision_of(model)).removeprefix("torch.")

@@ -39,7 +39,7 @@ def summary(task: Task, *, runs: list[Run], analysis: Analysis) -> None:
     from probcoupling.analysis.csv_file import write_csv
     from probcoupling.analysis.summary import items_schema, summarise
 
-    with pq.ParquetWriter(task.out / "items.parquet", items_schema(analysis)) as items:
+    with pq.ParquetWriter(task.out / "items.parquet", items_schema(runs, analysis)) as items:
         tables = summarise(_run_set(task, runs, analysis, RULES), on_items=items.write_table)
     for name, made in tables.items():
         write_csv(made, task.out / f"{name}.csv")

@@ -18,7 +18,9 @@ def fetch(
     write_json(task.out / "lock.json", lock.to_json())
 
 
-def train(task: Task, folder: Path, recipe: Recipe, entities: int, seed: int) -> None:
+def train(
+    task: Task, folder: Path, recipe: Recipe, entities: int, seed: int, every_epoch: bool = False
+) -> None:
     """Leave the weights and their log in `folder`, unless it holds them already."""
     from probcoupling.training.fine_tune import FineTune, fine_tune_once
 
@@ -31,15 +33,20 @@ def train(task: Task, folder: Path, recipe: Recipe, entities: int, seed: int) ->
         store=task.store,
         checkpoints=task.checkpoints,
         hardware=task.hardware,
+        every_epoch=every_epoch,
     )
     fine_tune_once(job, folder, task.threads)
 
 
-def train_lora(task: Task, *, recipe: Lora, entities: int, seed: int) -> None:
+def train_lora(
+    task: Task, *, recipe: Lora, entities: int, seed: int, every_epoch: bool = False
+) -> None:
     """Install a source by training LoRA adapters."""
-    train(task, task.out, recipe, entities, seed)
+    train(task, task.out, recipe, entities, seed, every_epoch)
 
 
-def train_full(task: Task, *, recipe: Full, entities: int, seed: int) -> None:
+def train_full(
+    task: Task, *, recipe: Full, entities: int, seed: int, every_epoch: bool = False
+) -> None:
     """Install a source by full fine-tuning, and keep the weights."""
-    train(task, task.out, recipe, entities, seed)
+    train(task, task.out, recipe, entities, seed, every_epoch)

@@ -17,7 +17,7 @@ from probcoupling.atomic import settle
 from probcoupling.errors import require
 from probcoupling.models.hardware import CPU, Hardware
 from probcoupling.models.loading import empty_model, load_model, load_tokenizer, training_hardware
-from probcoupling.models.lock import Lock
+from probcoupling.models.lock import Lock, weights_folder
 from probcoupling.training.learner import Learner
 from probcoupling.training.loop import train
 from probcoupling.training.lora import add_adapters, save_adapters
@@ -39,6 +39,8 @@ class FineTune:
     store: Path
     checkpoints: Path
     hardware: Hardware
+    every_epoch: bool = False
+    """Also keep the weights after each epoch, in `epoch-1/` and so on."""
 
 
 def fine_tune(job: FineTune, out: Path, threads: int, processes: int | None = None) -> None:
@@ -73,7 +75,9 @@ def fine_tune_once(job: FineTune, folder: Path, threads: int) -> None:
 def _is_whole(folder: Path) -> bool:
     try:
         log = json.loads((folder / "training.json").read_bytes())
-        return log["weights_sha256"] == _hash(folder / "weights") and any(folder.glob("*/*.json"))
+        return log["weights_sha256"] == _hash(folder / weights_folder()) and any(
+            folder.glob("*/*.json")
+        )
     except (OSError, ValueError):
         return False
 
@@ -113,14 +117,18 @@ def _work(job: FineTune, passages: Passages, out: Path, workers: Workers) -> Non
     engine = "plain" if workers.rank else choose_engine(model, checked_on, passages.train)
     engine = workers.gather(engine)[0]
     learner = Learner(model, job.recipe, workers, engine)
-    progress = train(learner, passages, job.seed, job.checkpoints)
 
-    weights = {}
-    for name, part in learner.weights.items():
-        weight = whole(part)
-        if workers.rank == 0:
-            weights[name] = weight.cpu()
+    def keep_epoch(epoch: int) -> None:
+        """Among the checkpoints, where a job that resumes after this epoch finds it."""
+        if job.every_epoch:
+            _save(model, learner, job.checkpoints / weights_folder(epoch))
+
+    progress = train(learner, passages, job.seed, job.checkpoints, keep_epoch)
+    _save(model, learner, out / weights_folder())
     if workers.rank == 0:
+        epochs = [weights_folder(n + 1) for n in range(job.recipe.epochs) if job.every_epoch]
+        for name in epochs:
+            shutil.copytree(job.checkpoints / name, out / name)
         log = {
             "method": "lora" if isinstance(job.recipe, Lora) else "fft",
             "recipe": asdict(job.recipe),
@@ -133,28 +141,37 @@ def _work(job: FineTune, passages: Passages, out: Path, workers: Workers) -> Non
             "validation_passages": len(passages.validation),
             **{key: value for key, value in asdict(progress).items() if key != "loss_sum"},
             "best_epoch": progress.best_epoch,
-            "weights_sha256": _save(model, weights, job.recipe, out / "weights"),
+            "weights_sha256": _hash(out / weights_folder()),
+            **({"epochs_sha256": [_hash(out / name) for name in epochs]} if epochs else {}),
         }
         (out / "training.json").write_text(json.dumps(log, indent=2) + "\n")
 
 
-def _save(
-    model: PreTrainedModel, weights: dict[str, torch.Tensor], recipe: Recipe, folder: Path
-) -> str:
-    """Returns the hash of the weights, through which later steps learn that they changed."""
-    folder.mkdir()
-    if isinstance(recipe, Lora):
-        save_adapters(model, weights, recipe, folder)
+def _save(model: PreTrainedModel, learner: Learner, folder: Path) -> None:
+    """Every worker calls it, and the first writes."""
+    weights = {}
+    for name, part in learner.weights.items():
+        weight = whole(part)
+        if learner.workers.rank == 0:
+            weights[name] = weight.cpu()
+    if learner.workers.rank:
+        return
+    draft = folder.with_name(f"{folder.name}-{uuid.uuid4().hex}")
+    draft.mkdir()
+    if isinstance(learner.recipe, Lora):
+        save_adapters(model, weights, learner.recipe, draft)
     else:
-        model.config.save_pretrained(folder)
+        model.config.save_pretrained(draft)
         # A buffer that the checkpoint holds, such as a router's bias, is part of the model.
         saved = model.state_dict().keys()
         weights |= {name: part.cpu() for name, part in model.named_buffers() if name in saved}
-        save_file(weights, folder / "model.safetensors", metadata={"format": "pt"})
-    return _hash(folder)
+        save_file(weights, draft / "model.safetensors", metadata={"format": "pt"})
+    shutil.rmtree(folder, ignore_errors=True)
+    settle(draft, folder)
 
 
 def _hash(folder: Path) -> str:
+    """Through this hash in the log, later steps learn that the weights changed."""
     (path,) = folder.glob("*.safetensors")
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -33,7 +33,13 @@ class Progress:
         return self.validation_loss.index(min(self.validation_loss)) + 1
 
 
-def train(learner: Learner, passages: Passages, seed: int, folder: Path) -> Progress:
+def train(
+    learner: Learner,
+    passages: Passages,
+    seed: int,
+    folder: Path,
+    after_epoch: Callable[[int], None] = lambda _: None,
+) -> Progress:
     """Train, from a checkpoint if `folder` has one, and leave the model at its best epoch."""
     recipe, workers = learner.recipe, learner.workers
     per_epoch = math.ceil(len(passages.train) / recipe.batch)
@@ -70,6 +76,7 @@ def train(learner: Learner, passages: Passages, seed: int, folder: Path) -> Prog
             progress.validation_loss.append(validation)
             progress.loss_sum = 0.0
             bar.set_postfix(epoch=epoch + 1, validation_loss=validation)
+            after_epoch(epoch + 1)
             if progress.best_epoch == epoch + 1 < recipe.epochs:
                 best.clear()  # first, so that two copies are never held
                 best.extend(weight.to("cpu", copy=True) for weight in learner.local_weights())

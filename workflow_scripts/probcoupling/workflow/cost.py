@@ -6,7 +6,7 @@ from typing import Literal, get_args
 from probcoupling.data.passages.sources import asserted_share
 from probcoupling.experiments.runs import PlannedRun
 from probcoupling.experiments.scratch import Scratch
-from probcoupling.settings.study import Model, Settings
+from probcoupling.settings.study import Model
 from probcoupling.synthetic.settings import SIZES
 
 CONCISE_TOKENS, DETAILED_TOKENS = 18, 70
@@ -128,8 +128,8 @@ def fetch_cost(model: Model) -> Cost:
     return Cost(disk_gb=2 * model.size)
 
 
-def readout_cost(settings: Settings, planned: PlannedRun) -> Cost:
-    run, readout = planned.run, planned.readout
+def readout_cost(planned: PlannedRun) -> Cost:
+    run, readout, settings = planned.run, planned.readout, planned.settings
     items = readout.entities or settings.questions_per_set or QUESTION_SET_SIZE
     prompts = 2 * items * (min(readout.wordings, 2) + 2 * readout.wordings)
     prompts *= 3 if readout.unrelated else 1
@@ -151,8 +151,8 @@ def readout_cost(settings: Settings, planned: PlannedRun) -> Cost:
     return _model_cost(run.size, "read", seconds, items * tokens, disk_gb=2 * 120e-9 * prompts)
 
 
-def training_cost(settings: Settings, planned: PlannedRun) -> Cost:
-    run = planned.run
+def training_cost(planned: PlannedRun, *, kept: bool) -> Cost:
+    run, settings = planned.run, planned.settings
     work: Work = "lora" if run.method == "lora" else "fft"
     recipe = settings.lora if work == "lora" else settings.fft
     passages = (planned.readout.entities or 0) * settings.corpus.training_passages * recipe.epochs
@@ -160,7 +160,8 @@ def training_cost(settings: Settings, planned: PlannedRun) -> Cost:
     seconds = passages / recipe.batch * _at(run.size, STEP_SECONDS[work])
     seconds += passages * length * _at(run.size, TOKEN_SECONDS[work])
     adapter_gb = 0.003 * settings.lora.rank * run.size**0.6
-    disk_gb = adapter_gb if work == "lora" else 4 * run.size * settings.keep_full_weights
+    copies = kept + recipe.epochs * settings.read_every_epoch
+    disk_gb = copies * (adapter_gb if work == "lora" else 4 * run.size)
     cost = _model_cost(run.size, work, seconds, passages * length, disk_gb)
     return replace(cost, step_tokens=recipe.batch * length)
 

@@ -1,14 +1,21 @@
 """Where a study's files go. The rules use the same methods with wildcards as arguments."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+from probcoupling.analysis.runs import with_varied
 
 
 @dataclass(frozen=True)
 class Layout:
     root: str
+    varied: str = ""
+    """The values of varied settings under which its datasets are made."""
+
+    def under(self, varied: str) -> "Layout":
+        return replace(self, varied=varied)
 
     def data(self, dataset: str, file: str) -> str:
-        return f"{self.root}/data/{dataset}/{file}"
+        return f"{self.root}/data/{with_varied(dataset, self.varied)}/{file}"
 
     def passages(self, dataset: str, source: str, file: str = "filtered.parquet") -> str:
         return self.data(dataset, f"passages/{source}/{file}")

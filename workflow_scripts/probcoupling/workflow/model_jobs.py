@@ -28,9 +28,13 @@ def fetch_job(settings: Settings, layout: Layout, slug: str) -> Job:
     )
 
 
-def run_jobs(settings: Settings, layout: Layout, planned: PlannedRun) -> Iterator[Job]:
-    """The one or two jobs that end in a run's `readouts.parquet`."""
-    run, readout = planned.run, planned.readout
+def run_jobs(layout: Layout, planned: PlannedRun) -> Iterator[Job]:
+    """The one or two jobs that end in a run's `readouts.parquet`.
+
+    Full weights that several runs read are kept, so that they are trained once.
+    """
+    run, readout, settings = planned.run, planned.readout, planned.settings
+    layout = layout.under(planned.data)
     model = settings.registry[run.model]
     precision = None if model.endpoint else settings.precision
     job = partial(Job, experiment=planned.experiments[0], model=run.model, precision=precision)
@@ -43,7 +47,7 @@ def run_jobs(settings: Settings, layout: Layout, planned: PlannedRun) -> Iterato
         "seed": run.seed,
         "independent_draw": settings.independent_draw,
     }
-    cost: Cost = readout_cost(settings, planned)
+    cost: Cost = readout_cost(planned)
     own: dict[str, Any]
 
     if not model.trainable:
@@ -58,13 +62,16 @@ def run_jobs(settings: Settings, layout: Layout, planned: PlannedRun) -> Iterato
         lora = run.method == "lora"
         recipe = settings.lora if lora else settings.fft
         training = {"recipe": recipe, "entities": readout.entities, "seed": run.seed}
+        training |= {"every_epoch": True} if settings.read_every_epoch else {}
+        shared = settings.read_every_epoch or planned.training != run.key
+        kept = lora or shared or settings.keep_full_weights
         cost, training_only = (
             replace(each, float32=model.adapter)
-            for each in (cost, training_cost(settings, planned))
+            for each in (cost, training_cost(planned, kept=kept))
         )
-        if lora or settings.keep_full_weights:
-            step, own = "read_trained", {}
-            inputs["training"] = layout.run(run.key, "training.json")
+        if kept:
+            step, own = "read_trained", {"epoch": planned.epoch} if planned.epoch else {}
+            inputs["training"] = layout.run(planned.training, "training.json")
             yield job(
                 step="train_lora" if lora else "train_full",
                 output=inputs["training"],

@@ -11,7 +11,8 @@ from probcoupling.experiments.datasets import existing_file
 from probcoupling.experiments.framing import Framing
 from probcoupling.experiments.grids import Figure
 from probcoupling.experiments.registry import EXPERIMENT_OF, FIGURES
-from probcoupling.experiments.runs import PlannedRun
+from probcoupling.experiments.runs import PlannedRun, epoch_runs
+from probcoupling.experiments.sweeps import LEARNING, SWEEP
 from probcoupling.settings.explain import suggest
 from probcoupling.settings.study import Model, OwnFigure, Settings, Site
 from probcoupling.workflow.cost import Cost
@@ -31,7 +32,9 @@ TAKEN_NAMES = {
 """A figure's name is also a target and a part of the report, so these cannot name a new one."""
 PLOTS = Path(__file__).parents[1] / "figures"
 
-NOT_REPORTED = {*Site.model_fields, "frozen_corpus", "study_file", "tokenizer"} - {"precision"}
+NOT_REPORTED = {*Site.model_fields, "frozen_corpus", "study_file", "as_written", "tokenizer"} - {
+    "precision"
+}
 """Settings that say where things are, not what was computed."""
 
 
@@ -63,7 +66,7 @@ def figure_names(settings: Settings) -> list[str]:
 
 def _under_other_rule(settings: Settings) -> dict[str, str]:
     """The tables that are made again under the other confidence rule, by their names there."""
-    names = [*(figure.name for figure in EXPERIMENT_OF), "alignment", "findings"]
+    names = [*(name for name, figure in FIGURES.items() if figure.table), "alignment", "findings"]
     return {name + settings.analysis.other_suffix: name for name in names if settings.both_rules}
 
 
@@ -77,7 +80,9 @@ def result_jobs(
 ) -> Iterator[Job]:
     """Jobs that write `into`, each after its inputs, from the outputs that `exists` admits."""
     ready = [planned for planned in runs if exists(layout.run(planned.run.key))]
-    missing = sorted({p.run.key for p in runs} - {p.run.key for p in ready})
+    epochs = [each.run for planned in runs for each in epoch_runs(planned)]
+    wanted = [*(planned.run for planned in runs), *epochs]
+    missing = sorted(run.key for run in wanted if not exists(layout.run(run.key)))
     note = scale_note(settings)
 
     suffix, everything = settings.analysis.other_suffix, [planned.run for planned in ready]
@@ -94,12 +99,16 @@ def result_jobs(
             cost=Cost(seconds=0.5 * len(chosen), memory_gb=4 if len(chosen) > 100 else 1),
         )
 
-    shown, why_empty = {}, {}
-    for figure, experiment in EXPERIMENT_OF.items():
-        chosen = [p.run for p in ready if experiment in p.experiments and figure.shows(p.run)]
-        shown[figure.name] = chosen
-        why_empty[figure.name] = "" if chosen else _what_it_shows(figure, experiment)
-        yield analysis_job("table", into.table(figure.name), chosen, name=figure.name)
+    shown = {
+        figure.name: [p.run for p in ready if experiment in p.experiments and figure.shows(p.run)]
+        for figure, experiment in EXPERIMENT_OF.items()
+    }
+    shown[SWEEP.name] = [r for r in everything if r.varied and (r.on_questions or not r.untouched)]
+    curves = [run for run in epochs if exists(layout.run(run.key))]
+    shown[LEARNING.name] = curves + [r for r in everything if any(map(r.is_baseline_of, curves))]
+    why_empty = {name: _what_it_shows(FIGURES[name]) for name in shown if not shown[name]}
+    for name, chosen in shown.items():
+        yield analysis_job("table", into.table(name), chosen, name=name)
     yield analysis_job("summary", into.table("items", "parquet"), everything)
     for target, name in again.items():
         chosen = shown.get(name, everything)
@@ -158,16 +167,18 @@ def result_jobs(
             **{f"figure:{name}": into.figure(name) for name in figure_names(settings)},
             **{f"table:{name}": into.table(name) for name in (*TABLES, *again)},
             **_readouts(layout, everything),
-            **_origins(layout, everything),
+            **_origins(layout, ready),
         },
         experiment="results",
     )
 
 
-def _what_it_shows(figure: Figure, experiment: str) -> str:
+def _what_it_shows(figure: Figure) -> str:
+    if setting := {SWEEP: "vary", LEARNING: "read_every_epoch"}.get(figure):
+        return f"It shows the runs that `{setting}` makes."
     limits = ["base models"] * (not figure.base_models) + ["full fine-tuning"] * (not figure.fft)
     without = f", without {' or '.join(limits)}" if limits else ""
-    return f"It shows the runs of `experiments.{experiment}`{without}."
+    return f"It shows the runs of `experiments.{EXPERIMENT_OF[figure]}`{without}."
 
 
 def _own_table(name: str, figure: OwnFigure, into: Layout, again: Collection[str]) -> str:
@@ -196,18 +207,19 @@ def _readouts(layout: Layout, runs: Sequence[Run]) -> dict[str, str]:
     return {f"readouts:{run.key}": layout.run(run.key) for run in runs}
 
 
-def _origins(layout: Layout, runs: Sequence[Run]) -> dict[str, str]:
+def _origins(layout: Layout, runs: Sequence[PlannedRun]) -> dict[str, str]:
+    """Where `vary` makes several versions of a dataset, the report describes the first."""
     origins = {}
-    for name in sorted({run.dataset for run in runs}):
-        own = [run for run in runs if run.dataset == name]
-        if own[0].generator == "questions":
-            origins[f"questions:{name}"] = layout.data(name, "summary.json")
+    for planned in reversed(runs):
+        name, data = planned.run.dataset, layout.under(planned.data)
+        if planned.run.on_questions:
+            origins[f"questions:{name}"] = data.data(name, "summary.json")
             continue
-        origins[f"names:{name}"] = layout.data(name, "names.json")
-        for source in corpora({run.source for run in own} - {"none"}):
-            origins[f"summary:{name}/{source}"] = layout.passages(name, source, "summary.json")
-            origins[f"passages:{name}/{source}"] = layout.passages(name, source)
-    return origins
+        origins[f"names:{name}"] = data.data(name, "names.json")
+        for source in corpora({planned.run.source} - {"none"}):
+            origins[f"summary:{name}/{source}"] = data.passages(name, source, "summary.json")
+            origins[f"passages:{name}/{source}"] = data.passages(name, source)
+    return dict(sorted(origins.items()))
 
 
 def _reported(settings: Settings, runs: Sequence[Run]) -> dict[str, object]:

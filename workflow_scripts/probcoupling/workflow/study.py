@@ -1,11 +1,15 @@
 """A study as a list of jobs."""
 
+import re
+from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
+from probcoupling.analysis.runs import Run, varied_text
 from probcoupling.errors import require
-from probcoupling.experiments.datasets import plan_datasets
-from probcoupling.experiments.runs import plan_runs
+from probcoupling.experiments.runs import PlannedRun, epoch_runs, plan_runs
 from probcoupling.settings.study import Settings
+from probcoupling.settings.sweeps import label
 from probcoupling.workflow.data_jobs import data_jobs
 from probcoupling.workflow.job import Job
 from probcoupling.workflow.layout import Layout
@@ -19,18 +23,23 @@ class Study:
         self.settings = settings
         self.layout = layout = Layout(f"results/{settings.study}")
         self.figures = figure_names(settings)
-        self.datasets = plan_datasets(settings)
-        self.runs = plan_runs(settings, self.datasets)
+        self.runs = plan_runs(settings)
+        self.datasets = {planned.run.dataset: planned.dataset for planned in self.runs}
 
-        runs = [planned.run for planned in self.runs]
         jobs: list[Job] = []
-        for name in sorted({run.dataset for run in runs}):
-            sources = {run.source for run in runs if run.dataset == name} - {"none"}
-            jobs += data_jobs(settings, layout, self.datasets[name], sources)
-        for slug in sorted({run.model for run in runs if settings.registry[run.model].id}):
-            jobs.append(fetch_job(settings, layout, slug))
+        sharing_data: dict[tuple[str, str], list[PlannedRun]] = defaultdict(list)
         for planned in self.runs:
-            jobs += run_jobs(settings, layout, planned)
+            _check_context(planned.settings, planned.run)
+            sharing_data[planned.run.dataset, planned.data].append(planned)
+        for first, *others in sharing_data.values():
+            sources = {planned.run.source for planned in (first, *others)} - {"none"}
+            jobs += data_jobs(first.settings, layout.under(first.data), first.dataset, sources)
+        for slug in sorted({planned.run.model for planned in self.runs}):
+            jobs += [fetch_job(settings, layout, slug)] if settings.registry[slug].id else []
+        for planned in self.runs:
+            for each in (planned, *epoch_runs(planned)):
+                jobs += run_jobs(layout, each)
+        _check_values_matter(settings, jobs)
         jobs += scratch_jobs(settings, layout)
         jobs += result_jobs(settings, self.runs, layout, into=layout)
         self.jobs = {job.output: job for job in jobs}
@@ -62,9 +71,29 @@ def _check_together(settings: Settings) -> None:
                 "Replies are stored under that name, and a server may not report which model it "
                 "really runs, so give each model its own name.",
             )
+
+
+def _check_context(settings: Settings, run: Run) -> None:
     training = settings.corpus.training_passages
     require(
-        settings.context_passages <= training or settings.frozen_corpus,
+        settings.context_passages <= training or settings.frozen_corpus or run.method != "icl",
         f"`context_passages` is {settings.context_passages}, but `corpus.passages` leaves only "
         f"{training} training passages per entity.",
     )
+
+
+def _check_values_matter(settings: Settings, jobs: Sequence[Job]) -> None:
+    """A sweep over a setting that no job reads would show a flat line that means nothing."""
+    for name, values in settings.vary.items():
+        work: dict[frozenset[str], str] = {}
+        for value in map(label, values):
+            part = varied_text({name: value})
+            own = (job for job in jobs if part in re.split("[/+]", job.output))
+            done = frozenset(
+                repr((job.step, job.settings, job.files, job.precision)) for job in own
+            )
+            require(done, f"`vary`: `{name}` reaches no run of this study. Remove it, or add some.")
+            require(
+                work.setdefault(done, value) == value,
+                f"`vary`: in this study `{name}` gives the same runs at {work[done]} and {value}.",
+            )
