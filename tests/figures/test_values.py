@@ -1,11 +1,22 @@
 """What is drawn is what the table holds, in the right panel and on the right row."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
+from probcoupling.figures import scatter
 from probcoupling.figures.catalogue import write_figure
 from probcoupling.figures.labels import METHODS, READOUTS, SETS, SOURCES
-from tests.figures.drawn import artists, assert_same_points, panel, plotted, row_of, words
+from probcoupling.figures.tables import read_table
+from tests.figures.drawn import (
+    artists,
+    assert_readable,
+    assert_same_points,
+    panel,
+    plotted,
+    row_of,
+    words,
+)
 from tests.figures.studies import LARGE, SMALL
 
 PAIRS = ["internal_target", "verbalized_target", "internal_verbalized"]
@@ -164,3 +175,39 @@ def test_sensitivity_has_a_lane_per_rule(sparse):
         rules = ["stated", "leading-digit", "single-digit"]
         assert on_row(ax, column, row) == list(group.loc[rules, column])
     assert len(plotted(figure.axes[0], "ccc_internal_target")) == len(table) / 3
+
+
+def test_the_scatter_table_holds_each_entitys_readouts(sparse):
+    keys, numbers = ["model", "source", "method", "item"], ["target", "internal", "both"]
+    items = read_table(sparse.folder / "tables/items.parquet")
+    items = items[items["relevant"] & items["source"].isin(SOURCES)]
+    found, expected = (t.set_index(keys).sort_index() for t in (sparse.table("scatter"), items))
+    assert list(found.index) == list(expected.index) and len(found) == 6 * 25
+    for column in [*numbers, "verbalized"]:
+        np.testing.assert_allclose(found[column], expected[column], rtol=1e-7)
+
+
+def test_the_scatter_plot_has_a_point_for_each_entity_near_its_target(sparse):
+    figure, table = sparse.figure("scatter"), sparse.table("scatter")
+    rows = {row[0].get_title("left"): row for row in np.reshape(figure.axes, (-1, 5))}
+    assert len(rows) == 4
+    for (model, method), entities in table.groupby(["model", "method"]):
+        for (x, y), ax in zip(scatter.PANELS, rows[f"{model} · {METHODS[method]}"], strict=True):
+            found = plotted(ax, f"{x},{y}")
+            if x == "target":  # set apart by less than a third of the way to the next target
+                nearest = np.round((found[:, 0] - 0.1) / 0.2) * 0.2 + 0.1
+                assert np.abs(found[:, 0] - nearest).max() <= 0.06
+                found[:, 0] = nearest.round(1)
+            assert_same_points(found, entities[[x, y]])
+
+
+def test_many_models_share_the_panels_of_the_scatter_plot_and_it_says_what_it_leaves_out(
+    sparse, tmp_path
+):
+    one = sparse.table("scatter").query("method == 'lora'")
+    table = pd.concat([one.assign(model=f"m{k}", size=k % 3 + 1) for k in range(50)])
+    table.iloc[0, table.columns.get_loc("both")] = np.nan
+    figure = write_figure("scatter", table, "", tmp_path)
+    assert_readable(figure)
+    assert len(figure.axes) == 5 and len(plotted(figure.axes[0], "target,internal")) == 1000
+    assert "a random 1,000 of its points" in words(figure) and "not drawn: 1." in words(figure)
