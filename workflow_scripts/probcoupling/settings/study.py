@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from probcoupling.analysis.settings import Analysis
 from probcoupling.data.entities.names import NameCheck
+from probcoupling.data.entities.targets import LEVELS, MixtureQ, checked_levels
 from probcoupling.data.passages.settings import Corpus, Generation
 from probcoupling.data.questions.public_sets import NAMES
 from probcoupling.endpoint.secrets import conceal
@@ -92,8 +93,11 @@ class Settings(Site):
     tokenizer: Location | None = None
     """For the models that are named by a hub id or a folder."""
     datasets: Several[Location] = ["occupation", "country"]
-    """Built-in names, or paths to dataset files."""
+    """Built-in names, or paths to dataset files or to tables of entities and passages."""
     entities: Entities = 500
+    levels: Annotated[Several[float], AfterValidator(checked_levels)] = list(LEVELS)
+    """The target probabilities, which entities get in equal numbers."""
+    mixture_q: MixtureQ = MixtureQ()
     seeds: Several[Seed] | None = Field(default=None, min_length=1)
     """None is the paper's choice: three seeds for framing, and one elsewhere."""
     wordings: Wordings = 4

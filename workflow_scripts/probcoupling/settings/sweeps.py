@@ -11,7 +11,7 @@ from probcoupling.hashing import digest
 
 Reach = Literal["entities", "passages", "weights", "lora", "fft", "icl", "sampled", "readouts"]
 REACH: dict[str, Reach] = {
-    **dict.fromkeys(["entities", "levels", "names", "corpus.seed"], "entities"),
+    **dict.fromkeys(["entities", "levels", "mixture_q", "names", "corpus.seed"], "entities"),
     **dict.fromkeys(["corpus", "generator", "generation"], "passages"),
     **dict.fromkeys(["prompts", "wordings"], "readouts"),
     "precision": "weights",
