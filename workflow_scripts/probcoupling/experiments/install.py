@@ -13,6 +13,13 @@ if TYPE_CHECKING:
     from probcoupling.analysis.tables import RunSet
 
 
+def scatter(runs: "RunSet") -> "DataFrame":
+    """Every entity's target and readouts."""
+    from probcoupling.analysis import scatter
+
+    return scatter.scatter(runs)
+
+
 def concordance(runs: "RunSet") -> "DataFrame":
     """Each readout's CCC with the target, and with the other readout."""
     from probcoupling.analysis.measures import CONCORDANCE
@@ -42,6 +49,7 @@ def correlation(runs: "RunSet") -> "DataFrame":
 
 class Install(InstallingGrid):
     figures: ClassVar[Sequence[Figure]] = (
+        Figure("scatter", "scatter.scatter", scatter),
         Figure("fig3", "alignment.concordance", concordance, base_models=False, fft=False),
         Figure("fig5", "partial_correlation.scatter", correlation, base_models=False, fft=False),
         Figure("fig8", "alignment.concordance", concordance),
