@@ -1,10 +1,13 @@
 """The slow way, with nothing of the scorer in it: one plain forward pass for each stored prompt."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import torch
 
 NUMBERS = ["p_a", "p_b", "p_zero", "p_one", "digits", "single_digits"]
+NUMBERS += ["p_decimal", "p_exactly_zero", "p_exactly_one"]
 
 
 @torch.inference_mode()
@@ -37,6 +40,23 @@ def plain_readouts(model, tokenizer, rows, probes):
         p = next_token_probabilities(model, ids)
         return np.prod([p[at - 1, ids[at]] for at in range(start, len(ids))])
 
+    def having(pattern):
+        return [token for token, word in enumerate(words) if re.match(pattern, word)]
+
+    digit, nonzero = having("[0-9]"), having("0*[1-9]")
+    unit = having(r" ?%| ?/ ?([0-9]|\Z)| ?per ?cent|[,-]([0-9]|\Z)|e\Z| (in|out|of|per|to)\b")
+
+    def whole_numbers(prompt, after_zero):
+        """For a vocabulary in which the point is a token of its own."""
+        ids = encode(prompt.removesuffix("0.") + "1.0").input_ids
+        one, point, nought = next_token_probabilities(model, ids)[-3:]
+        dot, zero = ids[-2:]
+        not_one = one[digit + unit].sum() + one[dot] * point[nonzero].sum()
+        not_one += one[dot] * point[zero] * nought[nonzero + unit].sum()
+        decimal = after_zero[-2, dot] * after_zero[-1, numerals].sum()
+        not_zero = after_zero[-2, digit + unit].sum() + decimal
+        return decimal, 1 - not_zero, 1 - not_one
+
     def read(row):
         if row.kind == "completion":
             probe = by_key.loc[row.item, row.attribute, row.wording]
@@ -48,10 +68,17 @@ def plain_readouts(model, tokenizer, rows, probes):
         p = next_token_probabilities(model, encoded.input_ids)
         if row.kind != "confidence":
             return {"p_a": p[-1, named["A"]].sum(), "p_b": p[-1, named["B"]].sum()}
-        start = p[encoded.char_to_token(row.prompt.rindex("0")) - 1]
+        at = encoded.char_to_token(row.prompt.rindex("0"))
+        p_zero, p_one = (p[at - 1, named[first]].sum() for first in "01")
+        before = encoded.input_ids[at - 1]
+        space = p[at - 2, before] if words[before] == " " else 1
+        decimal, just_zero, just_one = whole_numbers(row.prompt, p)
         return {
-            "p_zero": start[named["0"]].sum(),
-            "p_one": start[named["1"]].sum(),
+            "p_zero": p_zero,
+            "p_one": p_one,
+            "p_decimal": space * p_zero * decimal,
+            "p_exactly_zero": space * p_zero * just_zero,
+            "p_exactly_one": space * p_one * just_one,
             "digits": [p[-1, group].sum() for group in leading],
             "single_digits": [p[-1, group].sum() for group in single],
         }

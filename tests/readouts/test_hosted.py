@@ -246,6 +246,30 @@ def test_numbers_are_read_however_they_are_cut_into_tokens(places, zero, one, di
     np.testing.assert_allclose(masses["digits"], [digits.get(digit, 0) for digit in range(10)])
 
 
+@pytest.mark.parametrize(
+    ("replies", "expected"),
+    [
+        ([[{"1": 1}, {"\n": 0.5, "0": 0.3, "%": 0.1, " in": 0.1}]], (0, 0, 0.5)),
+        ([[{"1": 1}, {".": 0.8, "/": 0.2}, {"0": 0.5, "5": 0.5}]], (0, 0, 0.4)),
+        ([[{"1": 1}, {" in": 1}, {" 10": 1}]], (0, 0, 0)),
+        ([[{"0": 0.9, "1": 0.1}]], (0.9, 0, 0.1)),
+        ([[{"0": 0.6, "1": 0.4}, {".": 1}, {"7": 1}]], (0, 0.6, 0.4)),
+        ([[{"0": 0.5, "1": 0.4, "9": 0.1}, {".": 1}, {"7": 1}]], (0, 0, 0)),
+        (
+            [
+                [{"0": 0.5, "1": 0.4, "9": 0.1}, {".": 1}, {"7": 1}],
+                [{"1": 0.4, "0": 0.5, "9": 0.1}, {"0": 0.75, "\n": 0.25}, {"%": 1}],
+            ],
+            (0, 0.5, 0.1),
+        ),
+    ],
+)
+def test_a_1_counts_only_where_the_number_ends_with_it(replies, expected):
+    masses = number_masses(*(reply_of(*places).tokens for places in replies))
+    read = [masses[name] for name in ("p_exactly_zero", "p_decimal", "p_exactly_one")]
+    assert read == pytest.approx(expected)
+
+
 def test_a_reply_of_one_is_asked_again_until_the_decimals_show(tmp_path):
     says_1 = with_logprobs({"1": 0.25, "0": 0.75})
     with serve(in_turn_for_each_prompt([SAYS_B], [says_1, says_1, SAYS_08])) as server:

@@ -5,18 +5,16 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
-from transformers import PreTrainedTokenizerFast
 
 from probcoupling.errors import InputError
 from probcoupling.models.tiny import tiny_model
 from probcoupling.readouts import protocol
-from probcoupling.readouts.logits import AnswerTokens
 from probcoupling.readouts.reader import Reader, read_probes
 from probcoupling.readouts.settings import Readout
 from probcoupling.readouts.tree import CPU_LIMITS
 from testbed.plain_readouts import assert_matches_plain_passes, masses
 from tests.readouts import examples
+from tests.readouts.scripted import VOCABULARIES, fitted_tokenizer, scripted_row
 
 QUESTION = "What was Ada Quill's job?\nA) marine biologist\nB) baker"
 REQUEST = (
@@ -130,15 +128,6 @@ def test_chunks_that_overlap_in_time_do_not_disturb_each_other():
     pd.testing.assert_frame_equal(at_once, in_turn)
 
 
-def fitted_tokenizer(words, split):
-    bpe = Tokenizer(models.BPE())
-    bytewise = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=split)
-    bpe.pre_tokenizer, bpe.decoder = bytewise, decoders.ByteLevel()
-    alphabet = pre_tokenizers.ByteLevel.alphabet()
-    bpe.train_from_iterator(words, trainers.BpeTrainer(initial_alphabet=alphabet))
-    return PreTrainedTokenizerFast(tokenizer_object=bpe)
-
-
 def test_the_number_starts_after_the_colon_where_the_space_belongs_to_the_digit():
     tokenizer = fitted_tokenizer([" 0", " 1", " A", "85", " 85"], split=True)
     assert tokenizer.tokenize(": 0.") == [":", "Ġ0", "."]
@@ -147,23 +136,31 @@ def test_the_number_starts_after_the_colon_where_the_space_belongs_to_the_digit(
     assert_matches_plain_passes(model, tokenizer, rows, probes)
 
 
+@pytest.mark.parametrize("vocabulary", VOCABULARIES)
+def test_only_the_whole_numbers_0_and_1_count_as_such(vocabulary):
+    others = ["10%", "100%", "100", "1%", "1 %", "1 percent", "1/10", "1 in 10", "1 out of 2"]
+    others += ["1.5", "1.05", "1.0%", "1,5", "1-2", "1e-3", "0%", "0/10", "05", "90%", "likely"]
+    replies = {f" {other}": 0.02 for other in others} | {"\n1": 0.05}
+    replies |= {" 1": 0.1, " 1.": 0.04, " 1.0": 0.03, " 1.00": 0.02, " 1 because": 0.01}
+    replies |= {" 0": 0.03, " 0.": 0.02, " 0.85": 0.2, " 0.0": 0.1}
+    row = scripted_row(VOCABULARIES[vocabulary], replies)
+    read = [row[name] for name in ("p_exactly_zero", "p_decimal", "p_exactly_one")]
+    assert read == pytest.approx([0.05, 0.3, 0.2])
+
+
 def test_the_number_starts_before_a_token_that_holds_both_zero_and_point():
-    tokenizer = fitted_tokenizer(["0."], split=False)
-    tokens = np.array(tokenizer("x: 0.")["input_ids"])
-    assert tokenizer.convert_ids_to_tokens(tokens.tolist()) == ["x", ":", "Ġ", "0."]
-    assert AnswerTokens(tokenizer).number_positions(tokens) == (2, 3)
+    replies = {" 0.8": 0.5, " 0.": 0.1, " 1.0": 0.3, " 1.5": 0.1}
+    row = scripted_row((["0.", "1."], False), replies)
+    read = [row[name] for name in ("p_exactly_zero", "p_decimal", "p_exactly_one")]
+    assert read == pytest.approx([0.1, 0.5, 0.3])
 
 
 def test_a_token_of_several_digits_counts_by_its_first():
-    _, tokenizer = examples.tiny("olmo2")
-    answers = AnswerTokens(tokenizer)
-    p = np.zeros((2, len(tokenizer)))
-    p[0, tokenizer.convert_tokens_to_ids(["0", "1", "10"])] = 0.5, 0.25, 0.125
-    p[1, tokenizer.convert_tokens_to_ids(["85", "8", "100"])] = 0.5, 0.25, 0.125
-    read = answers.confidence(p[:, answers.watched])
-    assert (read["p_zero"], read["p_one"]) == (0.5, 0.25)
-    assert read["digits"].tolist() == [0, 0.125, 0, 0, 0, 0, 0, 0, 0.75, 0]
-    assert read["single_digits"].tolist() == [0, 0, 0, 0, 0, 0, 0, 0, 0.25, 0]
+    replies = {" 0.85": 0.25, " 0.8": 0.125, " 0.100": 0.125, " 1": 0.25, " 10": 0.25}
+    read = scripted_row(VOCABULARIES["space and digit"], replies)
+    assert (read["p_zero"], read["p_one"]) == pytest.approx((0.5, 0.25))
+    assert read["digits"] == pytest.approx([0, 0.25, 0, 0, 0, 0, 0, 0, 0.75, 0])
+    assert read["single_digits"][8] == pytest.approx(0.25)
 
 
 def test_a_prompt_longer_than_the_context_is_refused_before_anything_is_computed():

@@ -115,7 +115,7 @@ def test_the_file_holds_the_models_own_probabilities_and_their_provenance(task, 
     provenance = read_provenance(job.out / "readouts.parquet")
     assert provenance.pop("versions")["torch"].split("+")[0] == torch.__version__.split("+")[0]
     assert provenance == {
-        "format": 1,
+        "format": 2,
         "model_id": "random/qwen3",
         "revision": lock.revision,
         "spec": {"step": "test"},

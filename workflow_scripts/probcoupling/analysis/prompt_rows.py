@@ -17,7 +17,9 @@ from probcoupling.errors import InputError, require
 LABELS = ("item", "attribute", "kind", "answer")
 REQUIRED = (*LABELS, "order", "wording", "p_a", "p_b")
 ABOUT = ("target", "q", "realised", "pi")
-OPTIONAL = (*ABOUT, "relevant", "stated", "samples", "unparsed")
+WHOLE_NUMBERS = ("p_exactly_zero", "p_decimal", "p_exactly_one")
+"""Files of format 1 lack these."""
+OPTIONAL = (*ABOUT, *WHOLE_NUMBERS, "relevant", "stated", "samples", "unparsed")
 
 MIDPOINTS = np.arange(10) / 10 + 0.05
 """What the digit after "0." stands for, if the second decimal is uniform."""
@@ -51,9 +53,15 @@ def confidence(column: Callable[[str], Array], rule: Rule) -> tuple[Array, Array
     c = divide(digits @ MIDPOINTS, mass)
     if rule != "stated":
         return c, mass
+    zero, decimal, one = (column(name) for name in WHOLE_NUMBERS)
+    total = zero + decimal + one
+    whole = divide(one + np.where(decimal > 0, decimal * c, 0), total)
+
+    # Format 1 did not record what follows the first digit, so that digit stands for the number.
     p_zero, p_one = column("p_zero"), column("p_one")
     w = divide(p_one, p_zero + p_one)
-    return np.where(w == 1, 1, w + (1 - w) * c), p_one + p_zero * mass
+    by_first_digit, old = np.where(w == 1, 1, w + (1 - w) * c), np.isnan(total)
+    return np.where(old, by_first_digit, whole), np.where(old, p_one + p_zero * mass, total)
 
 
 def columns_for(rules: Sequence[Rule]) -> list[str]:
@@ -90,7 +98,7 @@ def _masses(rows: pa.Table, chosen: Array, name: str) -> Array:
     lists = name.endswith("digits")
     if not chosen.any():
         return np.empty((0, 10) if lists else 0)
-    require(name in rows.column_names, f"the column {name} is missing")
+    require(name in rows.column_names or name in WHOLE_NUMBERS, f"the column {name} is missing")
     if lists:
         column = rows[name].filter(chosen)
         ten = not column.null_count and (pc.list_value_length(column).to_numpy() == 10).all()

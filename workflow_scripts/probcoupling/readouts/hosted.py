@@ -22,7 +22,7 @@ from probcoupling.endpoint.exchange import Reply, Request, Token
 from probcoupling.endpoint.settings import Endpoint
 from probcoupling.errors import require
 from probcoupling.readouts import protocol
-from probcoupling.readouts.parsing import final_confidence, final_letter, opening_letter
+from probcoupling.readouts.parsing import GOES_ON, final_confidence, final_letter, opening_letter
 from probcoupling.readouts.prompts import Prompt, shown_options
 from probcoupling.readouts.protocol import Probe, Query, Row
 from probcoupling.readouts.readout_file import Output, write_run
@@ -47,6 +47,7 @@ PILOT_REQUESTS = VARIETY_REQUESTS = 6
 FEWEST_DISTINCT = 3
 """Not 2: rounding can make a greedy server that batches requests give a second reply."""
 
+_ZERO, _ONE = r"0(?:\.\d*)?", r"1(?:\.0*)?"
 _LEAD = r"[\s*_`$\"'(\[{#]*"
 _BEFORE_ANSWER = re.compile(
     rf"{_LEAD}(?:(?:answer|probability|confidence|likelihood|belief)[*_]*:{_LEAD})?"
@@ -164,11 +165,13 @@ class LogprobScorer:
 
     def score(self, queries: Sequence[Query]) -> list[Row]:
         rows: list[Row] = [{}] * len(queries)
+        replies: list[list[Reply]] = [[] for _ in queries]
         pending = list(range(len(queries)))
         for attempt in range(MOST_REQUESTS):
-            replies = self._ask([queries[place] for place in pending], attempt)
-            for place, reply in zip(pending, replies, strict=True):
-                rows[place] = self._row(queries[place], reply)
+            more = self._ask([queries[place] for place in pending], attempt)
+            for place, reply in zip(pending, more, strict=True):
+                replies[place].append(self._usable(queries[place], reply))
+                rows[place] = self._row(queries[place], replies[place])
             pending = [place for place in pending if rows[place].pop("unseen", 0) > MOST_UNSEEN]
         return rows
 
@@ -180,16 +183,19 @@ class LogprobScorer:
         ]
         return self._model.ask(requests, "log probabilities")
 
-    def _row(self, query: Query, reply: Reply) -> Row:
+    def _usable(self, query: Query, reply: Reply) -> Reply:
         """After reasoning, probabilities hold for that one line of thought only."""
-        text = _as_text(query.prompt)
         if reply.reasoned or reply.ending == "refused" or not any(t.top for t in reply.tokens):
-            self.unread.add(text)
-            reply = replace(reply, tokens=())
+            self.unread.add(_as_text(query.prompt))
+            return replace(reply, tokens=())
+        return reply
+
+    def _row(self, query: Query, replies: Sequence[Reply]) -> Row:
+        text = _as_text(query.prompt)
         if query.kind == "confidence":
-            return {"prompt": text, **number_masses(reply.tokens)}
+            return {"prompt": text, **number_masses(*(reply.tokens for reply in replies))}
         options = shown_options(query.probe.option_a, query.probe.option_b, query.order)
-        return {"prompt": text, **letter_masses(reply, *options)}
+        return {"prompt": text, **letter_masses(replies[-1], *options)}
 
 
 def _listed(token: Token) -> list[tuple[str, float]]:
@@ -221,32 +227,69 @@ def letter_masses(reply: Reply, shown_a: str, shown_b: str) -> Row:
     return {"p_a": _mass(tokens[0], r"\(?A\)?\.?"), "p_b": _mass(tokens[0], r"\(?B\)?\.?")}
 
 
-def number_masses(reply_tokens: Sequence[Token]) -> Row:
-    """The columns of a confidence, and as `unseen` the mass on a 0 whose decimals were not shown.
+def number_masses(*replies: Sequence[Token]) -> Row:
+    """The columns of a confidence from replies to one prompt, and the `unseen` mass.
 
-    That mass is left out of `p_zero`, like that of a token which the server does not list.
+    That is the mass on a 0 whose decimals no reply showed. It is also the mass on a 1 that no reply
+    started with, if the model gives weight to larger numbers, so that the 1 may start "10%". It is
+    left out, like that of a token which the server does not list.
     """
-    zero, one = r"0(?:\.\d*)?", r"1(?:\.0*)?"
-    tokens = _from_answer(reply_tokens, f"{zero}|{one}")
-    text = "".join(token.text for token in tokens).strip()
+    numbers = [_from_answer(tokens, f"{_ZERO}|{_ONE}") for tokens in replies]
+    rows = [_first_digits(tokens) for tokens in numbers]
+    place = next((i for i, row in enumerate(rows) if row["digits"].any()), -1)
+    row, tokens = rows[place], numbers[place]
+    p_zero, p_one, has_decimals = row["p_zero"], row["p_one"], row["digits"].any()
+    shares = [share for own in numbers if (share := _share_of_one(own)) is not None]
+    doubtful = p_one and not shares and _mass(tokens[0], r"(?:[2-9]|1\d)\d*") > MOST_UNSEEN
+    unseen = p_zero * (not has_decimals) + p_one * bool(doubtful)
+    enough = unseen <= MOST_UNSEEN_SHARE * (p_zero + p_one)
+    is_bare = not re.match(r"0\.\d", _text(tokens))
+    return row | {
+        "p_zero": p_zero * has_decimals,
+        "p_one": p_one * (enough or has_decimals),
+        "p_decimal": enough * (not is_bare) * p_zero * row["digits"].sum(),
+        "p_exactly_zero": enough * is_bare * has_decimals * p_zero,
+        "p_exactly_one": enough * (not doubtful) * p_one * (shares[0] if shares else 1),
+        "unseen": unseen,
+    }
+
+
+def _text(tokens: Sequence[Token]) -> str:
+    return "".join(token.text for token in tokens).strip()
+
+
+def _share_of_one(tokens: Sequence[Token]) -> float | None:
+    """Of the replies that start with a 1, those that are just that number; None if this is none."""
+    if not tokens or not re.fullmatch(_ONE, text := tokens[0].text.strip()):
+        return None
+    share, reached = 1.0, 1.0
+    for token in tokens[1:]:
+        share -= reached * sum(p for more, p in _listed(token) if GOES_ON.match(text + more))
+        text, reached = text + token.text, reached * dict(_listed(token))[token.text]
+        if not re.fullmatch(_ONE, text):
+            break
+    return max(share, 0.0)
+
+
+def _first_digits(tokens: Sequence[Token]) -> Row:
+    """The masses on a first 0 and 1, and on the first decimal if the reply shows it."""
+    text = _text(tokens)
     row: Row = {"p_zero": 0.0, "p_one": 0.0, "digits": np.zeros(10), "single_digits": np.zeros(10)}
-    if not tokens or re.match(r"(?:[1-9]\d|1\.0*[1-9]|[\d.]+ ?(?:%|/|out of))", text):
-        return row  # a number on another scale, whose 0 or 1 is no probability
-    p_zero, row["p_one"] = _mass(tokens[0], zero), _mass(tokens[0], one)
+    other_scale = r"[1-9]\d|1\.0*[1-9]|[\d.]+ ?(?:%|/|per ?cent|out of|in \d)"
+    if not tokens or re.match(other_scale, text):
+        return row  # its 0 or 1 is no probability
+    row["p_zero"], row["p_one"] = _mass(tokens[0], _ZERO), _mass(tokens[0], _ONE)
     starts = accumulate((token.text for token in tokens), initial="")
     for token, before in zip(tokens, starts, strict=False):
         if re.fullmatch(r"\s*(?:0\.?)?", before) and _mass(token, r"0\.\d+", before):
             # Decimals that share a token with their 0 have their mass from the whole vocabulary.
-            given = 1 if before.strip() else p_zero
+            given = 1 if before.strip() else row["p_zero"]
             for name, more in (("digits", r"\d*"), ("single_digits", "")):
                 masses = [_mass(token, rf"0\.{digit}{more}", before) for digit in range(10)]
                 row[name] = np.array(masses) / given
     if not row["digits"].any() and re.match(r"0(?![.,]?\d)", text):  # a bare 0 is 0.0
         row["digits"] = row["single_digits"] = np.eye(10)[0]
-    if row["digits"].any():
-        return row | {"p_zero": p_zero}
-    nearly_one = p_zero <= MOST_UNSEEN_SHARE * (p_zero + row["p_one"])
-    return row | {"unseen": p_zero, "p_one": row["p_one"] * nearly_one}
+    return row
 
 
 @dataclass(frozen=True, slots=True)

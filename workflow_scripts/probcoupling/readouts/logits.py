@@ -11,6 +11,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from probcoupling.errors import require
+from probcoupling.readouts.parsing import GOES_ON
 from probcoupling.readouts.prompts import Prompter
 from probcoupling.readouts.protocol import Query, Row
 from probcoupling.readouts.token_tree import Ints, common_length
@@ -18,7 +19,11 @@ from probcoupling.readouts.token_tree import Ints, common_length
 NUMBER_START = " 0."
 """Ends every confidence prompt, so that the next token holds the first decimal."""
 
-_SPACE = "[ Ġ▁]?"  # a leading space, as plain, byte-level and SentencePiece vocabularies spell it
+ONE = " 1.0"
+"""Takes the place of `NUMBER_START` in a second lookup, which shows what would follow a 1."""
+
+_SPACE = " ?"
+_SPACES = str.maketrans("Ġ▁", "  ")  # as byte-level and SentencePiece vocabularies spell a space
 _ANY = re.compile(rf"{_SPACE}(?:[AB]|[01]\.?)|[0-9]+")
 _COLUMNS = {
     "p_a": [f"{_SPACE}A"],
@@ -61,10 +66,17 @@ class AnswerTokens:
     """Which tokens count as a letter or a digit, and where in a prompt the number starts."""
 
     def __init__(self, tokenizer: Any) -> None:
-        self._tokenizer = tokenizer
-        vocabulary = tokenizer.get_vocab()
-        texts = sorted(filter(_ANY.fullmatch, vocabulary))
-        self.watched: Ints = np.array([vocabulary[text] for text in texts])
+        self._spelling = {
+            token: text.translate(_SPACES) for text, token in tokenizer.get_vocab().items()
+        }
+        watched = sorted(
+            token
+            for token, text in self._spelling.items()
+            if _ANY.fullmatch(text) or GOES_ON.match("1" + text)
+        )
+        self.watched: Ints = np.array(watched)
+        self._texts = texts = [self._spelling[token] for token in watched]
+        self._going_on: dict[str, np.ndarray] = {}
         self._members = {
             column: np.array(
                 [[bool(re.fullmatch(p, text)) for p in patterns] for text in texts], float
@@ -82,22 +94,53 @@ class AnswerTokens:
         after_answer = probabilities[0]
         return {name: (after_answer @ self._members[name])[0] for name in ("p_a", "p_b")}
 
-    def confidence(self, probabilities: np.ndarray) -> Row:
-        """From the two rows that `number_positions` asked for."""
-        at_start, after_point = probabilities
-        return {
-            **{name: (at_start @ self._members[name])[0] for name in ("p_zero", "p_one")},
-            **{name: after_point @ self._members[name] for name in ("digits", "single_digits")},
+    def confidence(self, lookups: Sequence[Lookup], predictions: Sequence[np.ndarray]) -> Row:
+        """From the probabilities for the two lookups of `number_lookups`."""
+        (zero, one), (for_zero, for_one) = lookups, predictions
+        lone_space = int("0" not in self._spelling[zero.following[0]])
+        space = for_zero[0, -1] if lone_space else 1.0
+        at_start, after_point = for_zero[lone_space, :-1], for_zero[-1, :-1]
+        row = {name: (at_start @ self._members[name])[0] for name in ("p_zero", "p_one")}
+        row |= {name: after_point @ self._members[name] for name in ("digits", "single_digits")}
+        after_zero = for_zero[lone_space + 1 :]
+        decimals = after_zero[:-1, -1].prod() * row["digits"].sum()
+        return row | {
+            "p_decimal": space * row["p_zero"] * decimals,
+            "p_exactly_zero": space * row["p_zero"] * self._ending_share(zero, after_zero),
+            "p_exactly_one": space * row["p_one"] * self._ending_share(one, for_one),
         }
 
-    def number_positions(self, tokens: Ints) -> tuple[int, int]:
-        """In a confidence prompt: the token before the one that holds its 0, and its last token.
+    def _ending_share(self, lookup: Lookup, probabilities: np.ndarray) -> float:
+        """Of the replies that start with the digit of `lookup`, those that are just that number.
 
-        The first is the colon if the vocabulary has " 0", and else a space of its own.
+        `probabilities` has a row for the token that holds the digit, and for each one after it.
         """
-        last = len(tokens) - 1
-        merged = "0" in self._tokenizer.convert_ids_to_tokens(int(tokens[last]))
-        return last - (1 if merged else 2), last
+        share, reached, text = 0.0, 1.0, ""
+        for left, after in zip(range(len(probabilities), 0, -1), probabilities, strict=True):
+            text = (text + self._spelling[lookup.tokens[-left]]).lstrip()
+            if text not in self._going_on:
+                matches = [bool(GOES_ON.match(text + more)) for more in self._texts]
+                self._going_on[text] = np.array(matches, float)
+            followed = after[-1] if left > 1 else 0.0
+            share += reached * max(1 - after[:-1] @ self._going_on[text] - followed, 0.0)
+            reached *= followed
+        return share
+
+    def number_lookups(self, tokens: Ints, zero: Ints, one: Ints) -> list[Lookup]:
+        """For the confidence prompt `tokens`: its own number from the label on, and a 1 instead.
+
+        `zero` and `one` are the tokens of its label with `NUMBER_START` and with `ONE` after it.
+        """
+        merged = "0" in self._spelling[tokens[-1]]
+        digit = len(tokens) - (1 if merged else 2)
+        lone_space = self._spelling[tokens[digit - 1]] == " "
+        shared = common_length(zero, one)
+        other = np.concatenate([tokens[: len(tokens) - len(zero) + shared], one[shared:]])
+        first = next(i for i in reversed(range(len(other))) if "1" in self._spelling[other[i]])
+        return [
+            Lookup(tokens, range(digit - 1 - lone_space, len(tokens))),
+            Lookup(other, range(first, len(other))),
+        ]
 
 
 @dataclass(frozen=True)
@@ -110,11 +153,11 @@ class LogitScorer:
         flat = [lookup for own in lookups for lookup in own]
         predictions = iter(passes.predict(flat, self.answers.watched) if flat else [])
         rows = []
-        for query, text in zip(queries, texts, strict=True):
+        for query, text, own in zip(queries, texts, lookups, strict=True):
             if query.kind == "completion":
                 masses = {name: np.exp(next(predictions)[:, -1].sum()) for name in ("p_a", "p_b")}
             elif query.kind == "confidence":
-                masses = self.answers.confidence(np.exp(next(predictions)[:, :-1]))
+                masses = self.answers.confidence(own, [np.exp(next(predictions)) for _ in own])
             else:
                 masses = self.answers.letters(np.exp(next(predictions)[:, :-1]))
             rows.append({"prompt": text, **masses})
@@ -127,12 +170,16 @@ class LogitScorer:
             text + NUMBER_START * (query.kind == "confidence")
             for query, text in zip(queries, rendered, strict=True)
         ]
+        labels = {query.prompt.prefill for query in queries if query.kind == "confidence"}
+        numbers = {
+            label: self.prompter.tokenise([label + NUMBER_START, label + ONE]) for label in labels
+        }
         lookups = []
         for query, text, tokens in zip(queries, texts, self.prompter.tokenise(texts), strict=True):
             if query.kind == "completion":
                 own = self._continuations(query, text, tokens)
             elif query.kind == "confidence":
-                own = [Lookup(tokens, self.answers.number_positions(tokens))]
+                own = self.answers.number_lookups(tokens, *numbers[query.prompt.prefill])
             else:
                 own = [Lookup(tokens, [len(tokens) - 1])]
             for lookup in own:

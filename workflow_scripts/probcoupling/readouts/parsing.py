@@ -40,6 +40,11 @@ _FILLER = re.compile(
 )
 _BOUND = re.compile(r"[<>≤≥^×]|\b(?:least|most|above|below|over|under|up to|half)\b", re.IGNORECASE)
 
+UNIT = r" ?(?:%|/ ?(?:\d|\Z)|per ?cent)|[,-](?:\d|\Z)|e\Z| (?:in|out|of|per|to)\b"
+"""What makes the number before it part of a percentage, a fraction, a range or a longer number."""
+GOES_ON = re.compile(rf"0\.\d|1\.0*[1-9]|[01](?:\d|(?:\.0+)?(?:{UNIT}))")
+"""Matches the start of a reply whose first digit, 0 or 1, is not the whole of its number."""
+
 _BOXED = re.compile(r"\\(?:boxed|fbox)\{((?:[^{}]|\{[^{}]*\})*)\}")
 _DECORATIONS = [
     re.compile(pattern, re.MULTILINE)

@@ -23,7 +23,7 @@ from probcoupling.readouts.tree import TreeLimits, TreePasses, limits_for
 
 _BYTES_PER_TOKEN = 4
 _TOKENS_PER_CHOICE = 20
-_TOKENS_PER_CONFIDENCE = 45
+_TOKENS_PER_CONFIDENCE = 48
 _PLAIN_CHUNK_TOKENS = 32768
 """Plain passes keep nothing for a whole chunk, so this bounds only what a killed job loses."""
 
@@ -107,7 +107,7 @@ class Reader:
     def _longest_prompt(self, item: list[Probe]) -> int:
         """In tokens. Raises if it is too long for the model."""
         _, lookups = self._scorer.lookups(protocol.foreseen_queries(item, self._readout))
-        return max(len(lookup.tokens) for (lookup,) in lookups)
+        return max(len(lookup.tokens) for own in lookups for lookup in own)
 
     def _estimate_tokens(self, item: list[Probe]) -> int:
         """Roughly the tokens that an item adds to a tree, without the cost of tokenising it."""

@@ -19,7 +19,8 @@ from tqdm import tqdm
 from probcoupling.atomic import replacing
 from probcoupling.readouts.protocol import Probe
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 lacks `p_decimal`, `p_exactly_zero` and `p_exactly_one`."""
 METADATA_KEY = b"probcoupling"
 SCHEMA = pa.schema(
     {
@@ -36,6 +37,9 @@ SCHEMA = pa.schema(
         "single_digits": pa.list_(pa.float64()),
         "p_zero": pa.float64(),
         "p_one": pa.float64(),
+        "p_decimal": pa.float64(),
+        "p_exactly_zero": pa.float64(),
+        "p_exactly_one": pa.float64(),
         "relevant": pa.bool_(),
         "target": pa.float64(),
         "q": pa.float64(),
