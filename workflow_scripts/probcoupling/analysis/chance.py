@@ -84,8 +84,7 @@ class NullFloors:
     """The untouched models against permuted targets. Groups share these, so they are cached."""
 
     def __init__(self, runs: Iterable[Run], read: ReadItems, analysis: Analysis) -> None:
-        untouched = sorted((run for run in runs if run.untouched), key=lambda run: -run.seed)
-        self._untouched = {(run.model, run.dataset): run for run in untouched}
+        self._untouched = sorted((run for run in runs if run.untouched), key=lambda run: run.seed)
         self._read, self._analysis = read, analysis
         self._draws = cache(self._permute)
 
@@ -114,7 +113,7 @@ class NullFloors:
         """
         datasets, by_dataset = grouped(members, lambda member: member.run.dataset), []
         for first, *_ in datasets:
-            run = self._untouched.get((first.run.model, first.run.dataset))
+            run = next((run for run in self._untouched if run.is_baseline_of(first.run)), None)
             if run is None:
                 return undefined(f"no untouched run on {first.run.dataset}")
             by_dataset.append(self._draws(run, tuple(first.items.tolist()), bool(first.attribute)))
