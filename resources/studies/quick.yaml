@@ -1,29 +1,20 @@
-# A first look on a laptop: every figure from real models, with no key.
-models: [smollm2-135m-instruct]
+# A first look on a laptop, with no key: the paper's main experiment on one model that shows it.
+models: [smollm3-3b]
 datasets: [occupation]
-entities: 25
+entities: 30
 seeds: [0]
 wordings: 1
+completion: false
 corpus: { passages: 23 } # 20 for training
 question_sets: [example]
-# Ten times the paper's rates, as these runs have 75 updates against its 28,000. At the paper's
-# own rate, full fine-tuning is still far from converged when it ends.
-lora: { epochs: 3, learning_rate: 1e-3 }
-fft: { epochs: 3, learning_rate: 2e-4 }
+# Five times the paper's rate, as this run has 96 updates against its 28,000.
+lora: { epochs: 3, learning_rate: 5e-4 }
 
 experiments:
   questions: {}
   install:
-    # One of the paper's models. SmolLM2 is too small to answer with a letter.
-    - { models: [olmo-2-1b-instruct], sources: [frequency-concise], methods: [icl] }
-    - { sources: [frequency-concise], methods: [lora, fft], entities: 20 }
-    - { methods: [icl], entities: 10 }
-  leakage:
-    - { sources: [frequency-concise, asserted-concise], methods: [icl], entities: 10 }
-  mixtures:
-    - { models: [smollm2-135m-instruct], pi: [0, 0.5], methods: [icl], entities: 10 }
-  framing:
-    - { models: [smollm2-135m-instruct], methods: [icl], entities: 10 }
+    - { sources: [frequency-concise, asserted-concise], methods: [icl] }
+    - { sources: [frequency-concise], methods: [lora], entities: 25 }
 
 scratch:
   sizes: [S]
