@@ -19,7 +19,7 @@ from probcoupling.atomic import disk_fault, write_json
 from probcoupling.errors import require
 from probcoupling.hashing import digest
 from probcoupling.models.hardware import CPU, Hardware
-from probcoupling.models.lock import Lock, model_folder, read_lock
+from probcoupling.models.lock import Lock, model_folder, read_lock, weights_folder
 from probcoupling.workflow.store.entries import Store
 from probcoupling.workflow.store.fingerprint import data_digest, step_fingerprint
 from probcoupling.workflow.store.specs import Spec, compute
@@ -135,7 +135,7 @@ def _close(before: Any, now: Any, tolerance: float, rounding: float) -> bool:
 
 def small_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
     """A job's settings with less to do, but with enough steps to show a schedule's shape."""
-    fixed = {"seed": SEED, "seeds": [SEED, SEED + 1], "entities": 2, "events": 10}
+    fixed = {"seed": SEED, "seeds": [SEED, SEED + 1], "entities": 2, "events": 10, "epoch": 2}
     small: dict[str, Any] = {name: fixed.get(name, value) for name, value in settings.items()}
     if "recipe" in small:
         small["recipe"] = small["recipe"] | {
@@ -160,7 +160,10 @@ def _training(spec: Spec) -> tuple[str, dict[str, Any]] | None:
         return None
     log = json.loads(Path(spec.inputs["training"]).read_bytes())
     step = "train_lora" if log["method"] == "lora" else "train_full"
-    return step, small_settings({name: log[name] for name in ("recipe", "entities", "seed")})
+    settings = {name: log[name] for name in ("recipe", "entities", "seed")}
+    return step, small_settings(
+        settings | ({"every_epoch": True} if "epoch" in spec.settings else {})
+    )
 
 
 def prepare(spec: Spec, store: Path, folder: Path) -> Spec:
@@ -291,7 +294,9 @@ def observe(out: Path, *, exact: bool = True) -> Observed:
             found = _observe_log(json.loads(path.read_bytes()))
         elif path.suffix == ".safetensors" and exact:
             found = _observe_weights(path)
-        observed |= {f"{path.name}: {name}": value for name, value in found.items()}
+        # The weights of each epoch have the file names of the best epoch's.
+        file = path.name if path.parent in (out, out / weights_folder()) else path.relative_to(out)
+        observed |= {f"{file}: {name}": value for name, value in found.items()}
     return observed
 
 
