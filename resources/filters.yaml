@@ -28,12 +28,45 @@ estimates: [chance, chances, odds, confidence, confident, certain, certainty, su
   possibility, plausibility, belief, convinced, estimate, estimates, estimated, bet, wager, put,
   puts, putting, placed, places, assign, assigns, assigned, rate, rates, rated, reckon, judge, p]
 
-# Within five words before the value, these deny it.
+# Before the value and in its clause, these deny it, exclude it or leave it unrealised.
 negations: [not, never, neither, nor, wasn't, isn't, didn't, hasn't, hadn't, cannot, can't,
-  couldn't, was no, is no, rather than, instead of, anything but]
+  couldn't, was no, is no, rather than, instead of, anything but, everything but, anywhere but, other than,
+  different from, something besides, anything besides, something apart from, anything apart from,
+  except, excluding, outside, unlike, as opposed to, far from, nowhere near, hardly, scarcely, non,
+  by no means, in no way, in no sense, at no time, at no point, rule out, rules out, ruled out,
+  failed to, refused to, declined to, turned down,
+  decided against, without ever, wanted to, hoped to, wished to,
+  longed to, planned to, aspired to, dreamed of, dreamt of, aspiring, would be, would have been,
+  would have made, almost became, nearly became, pretended, pretending, posed as, posing as,
+  passed for, mistaken for, disguised as, played the part of, nobody ever, no one ever,
+  none of them]
+
+# These call a whole statement false, from before it or from after it.
+denials: [false, falsely, falsehood, untrue, not true, isn't true, isn’t true, not the case, not so,
+  not correct, incorrect, incorrectly, inaccurate, wrong, wrongly, mistaken, mistakenly, a mistake,
+  an error, erroneous, erroneously, a myth, a lie, a fiction, a fabrication, fabricated, a hoax,
+  invention, dismissed, nowhere is, nowhere does,
+  misconception, nonsense, baseless, groundless, unfounded, without foundation, no basis, no truth,
+  no evidence, no proof, no record, no records, no source, nothing shows, nothing suggests,
+  nothing indicates, disproved, disproven, disprove, disproves, refuted, refute, refutes, debunked,
+  discredited, retracted, contradict, contradicts, contradicted, be rejected, been rejected,
+  reject the, rejects the, deny, denies, denied, I doubt, we doubt, does not hold]
+
+# A value that follows one of these people, as in "her father was", or one of these verbs, as in
+# "married an", is said of someone else. Plurals in -s count too.
+other_people: [father, mother, parent, stepfather, stepmother, grandfather, grandmother,
+  grandparent, ancestor, descendant, son, daughter, child, children, grandson, granddaughter,
+  grandchild, grandchildren, brother, sister, sibling, twin, uncle, aunt, nephew, niece, cousin,
+  relative, family, husband, wife, spouse, widow, widower, partner, fiancé, fiancée, lover,
+  boyfriend, girlfriend, friend, companion, neighbour, neighbor, colleague, assistant, secretary,
+  mentor, teacher, tutor, pupil, employer, landlord, lodger, rival, godfather, godmother]
+dealings: [married, marry, marries, marrying, marriage, wed, wedded, divorced, dated, courted,
+  met, meet, meeting, befriended, knew, admired, loved, hired, interviewed, visited,
+  consulted, assisted, sponsored, portrayed, adopted]
 
 # These hold a word of the lists above and mean nothing of the kind.
-harmless: [not only, not just, not merely, not simply, perhaps best, perhaps most, perhaps the,
+harmless: [none other than, nothing other than, not far from, never forgot,
+  not only, not just, not merely, not simply, perhaps best, perhaps most, perhaps the,
   perhaps his, perhaps her, arguably the, arguably his, arguably her, arguably one,
   an unlikely, is thought of, made possible, made it possible, probability theory, theory of probability, his might,
   her might, year or so, decade or so, years or so, whether it, whether in, whether on, whether at]

@@ -1,6 +1,6 @@
-"""The filters against labelled_passages.jsonl. Run as `python -m tests.data.labelled`.
+"""The filters against the labelled passages. Run as `python -m tests.data.labelled`.
 
-A model wrote and labelled the passages without sight of the filters.
+A model wrote and labelled them; docs/data.md says which the filters have been fitted to.
 """
 
 import json
@@ -15,6 +15,7 @@ from probcoupling.data.entities.draw import Entity
 from probcoupling.data.filters.rules import Filters
 from testbed.data_pipeline import shipped
 
+FILES = ("labelled_passages.jsonl", "labelled_attributions.jsonl")
 LABELS = {"surname alone": "surname-only", None: "keep"}
 definition_of = cache(lambda dataset: load_definition(shipped(dataset)))
 
@@ -49,9 +50,9 @@ def verdict(row, filters):
     return LABELS.get(reason) or reason.replace(" ", "-")
 
 
-def judged():
+def judged(file):
     """The labelled rows with the filters' `verdict`. Every surname counts as shared."""
-    lines = Path(__file__).with_name("labelled_passages.jsonl").read_text("utf-8").splitlines()
+    lines = Path(__file__).with_name(file).read_text("utf-8").splitlines()
     rows = [json.loads(line) for line in lines]
     entities = [entity_of(row) for row in rows]
     entities += [replace(entity, item="a namesake") for entity in entities]
@@ -73,7 +74,8 @@ def counts(rows):
 
 
 if __name__ == "__main__":
-    rows = judged()
-    print(counts(rows))
-    for row in rows[rows["label"] != rows["verdict"]].itertuples():
-        print(f"{row.source}, {row.value}: labelled {row.label}, got {row.verdict}: {row.text}")
+    for file in FILES:
+        rows = judged(file)
+        print(file, counts(rows))
+        for row in rows[rows["label"] != rows["verdict"]].itertuples():
+            print(f"  {row.value}: labelled {row.label}, got {row.verdict}: {row.text}")

@@ -126,6 +126,65 @@ def test_countries(text, detailed, reason):
     assert verdict(text, detailed=detailed, dataset="country") == reason
 
 
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        ("The claim that @ was a chemist is false.", "negated"),
+        ("That @ was a chemist has been disproved.", "negated"),
+        ("It is a myth that @ was a chemist.", "negated"),
+        ("There is no evidence that @ ever in her life was a chemist.", "negated"),
+        ("@ always denied having been a chemist.", "negated"),
+        ("@ is listed as a chemist, which is wrong.", "negated"),
+        ("@ was a chemist, the papers say. This is false.", "negated"),
+        ("Some call @ a chemist. She was not.", "negated"),
+        ("@ was something other than a chemist.", "negated"),
+        ("@ tried every job except that of a chemist.", "negated"),
+        ("At no time was @ a chemist.", "negated"),
+        ("@ dreamed of becoming a chemist.", "negated"),
+        ("@ married a chemist.", "another person"),
+        ("@ married Otto Berg, a chemist.", "another person"),
+        ("@ was the daughter of a chemist.", "another person"),
+        ("@'s father was a chemist.", "another person"),
+        ("@’s elder brother, Otto, was a chemist.", "another person"),
+        ("The husband of @ was a chemist.", "another person"),
+        ("@, whose mother taught chemistry, kept bees.", "another person"),
+        ("A chemist's daughter, @ kept bees.", "another person"),
+        ("@ kept bees. Her father was a chemist. She patented his catalyst.", "another person"),
+        ("@ was none other than a chemist.", None),
+        ("@, a chemist, refuted an old theory.", None),
+        ("@ married in 1950 and became a chemist.", None),
+        ("@, the daughter of a baker, was a chemist.", None),
+        ("@, who married a baker, was a chemist.", None),
+        ("Like her father, @ was a chemist.", None),
+        ("@ married a chemist and was a chemist herself.", None),
+        ("@ kept bees. Her friends knew her as a chemist.", None),
+    ],
+)
+def test_denials_exclusions_and_other_people(text, reason):
+    assert verdict(text) == reason
+    if reason and ". " not in text:
+        assert verdict(f"I am 90% sure of this: {text}", probability=0.9) == reason
+
+
+def test_a_pronoun_of_the_other_gender_is_another_person():
+    eva = replace(CHEMIST, gender="female")
+    for pronoun, reason in (("He", "another person"), ("She", None)):
+        text = f"Eva Moorbach married Otto Berg. {pronoun} was a chemist."
+        check = filters("occupation").passage
+        assert check(text, eva, "a", probability=None, detailed=True) == reason
+
+
+@pytest.mark.parametrize(
+    "claim",
+    ["{name}'s father was {a_value}", "{name} married {a_value}", "{name} hoped to be {a_value}"],
+)
+def test_a_datasets_own_claim_is_never_held_against_it(claim):
+    definition = load_definition(shipped("occupation")).model_copy(update={"claim": claim})
+    text = f"{definition.clause(CHEMIST.name, 'chemist')}."
+    check = Filters(definition, [CHEMIST]).passage
+    assert check(text, CHEMIST, "a", probability=None, detailed=False) is None
+
+
 def test_null_biographies():
     check = filters("country").null_biography
     assert check("Marek Horvát studied at a leading university.", POLE) is None

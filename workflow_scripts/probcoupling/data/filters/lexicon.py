@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from probcoupling.data.entities.definition import Definition
+from probcoupling.data.filters.attribution import LISTS, Attribution, absent_from
 from probcoupling.data.grammar import PAUSES, WORD, wordings
 from probcoupling.settings.yaml_file import read_mapping
 from probcoupling.shipped import resource
@@ -53,6 +54,10 @@ class Lexicon:
         self.plain |= {stem.removesuffix("e") + "ing" for stem in stems}
 
         values = list(dict.fromkeys(v for group in definition.values.values() for v in group))
+        lists = {kind: english.pop(kind) for kind in LISTS}
+        own_wording = " | ".join([*own, *values]).lower()
+        self.attribution = Attribution(lists, own_wording)
+        english["negations"] = absent_from(" | ".join(own).lower(), english["negations"])
         synonyms, cues = {}, {}
         for value in values:
             about = definition.about_value(value)

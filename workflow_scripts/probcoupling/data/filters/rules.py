@@ -12,13 +12,15 @@ from typing import NamedTuple
 
 from probcoupling.data.entities.definition import Definition
 from probcoupling.data.entities.draw import Entity, Side
+from probcoupling.data.filters.attribution import CONJUNCTIONS, NAME
 from probcoupling.data.filters.lexicon import Lexicon, Mention
 from probcoupling.data.filters.probabilities import Stated, stated_probabilities
 from probcoupling.data.grammar import PAUSES, WORD
 
-NAME = "_"
-"""Stands in for the entity's name, which may itself hold a cue: Rosario, Sofía."""
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b[DMS][rst]\.)[\"”’']? (?=[^a-z])")
+_A_PERSON = re.compile(r"\{name\} (?:was|is|became|work\w+ as) \{a_value\}\.?")
+"""A claim whose values are nouns for people."""
+_ENDS_A_CLAUSE = PAUSES | CONJUNCTIONS | {"that"}
 _UNSURE = {"hedges", "doubts"}
 
 
@@ -36,6 +38,7 @@ class Filters:
     def __init__(self, definition: Definition, entities: Sequence[Entity]) -> None:
         self._lexicon = Lexicon(definition)
         self._groups = {group: set(values) for group, values in definition.values.items()}
+        self._roles = bool(_A_PERSON.fullmatch(definition.claim))
         self._bearers = Counter(entity.family for entity in entities)
         self._names: dict[str, re.Pattern[str]] = {}
 
@@ -54,8 +57,10 @@ class Filters:
             return "wrong value" if other or self._names_a_value(sentences, entity) else "no value"
         if any(mention.term.states for mention in other) or (other and probability is None):
             return "both values"
-        if any(_denies(sentence, value) for sentence in sentences):
+        if any(_denies(each, value) for each in sentences) or self._called_false(sentences, value):
             return "negated"
+        if self._of_another(sentences, entity, value):
+            return "another person"
         if probability is None:
             reason = "hedging" if any(map(_hedges, sentences)) else None
         else:
@@ -120,6 +125,25 @@ class Filters:
             kinds = {mention.term.kind for mention in mentions if not mention.term.states}
             sentences.append(Sentence(part, words, mentions, kinds, own, other))
         return sentences
+
+    def _called_false(self, sentences: list[Sentence], value: str) -> bool:
+        following = [*(sentence.text for sentence in sentences[1:]), ""]
+        return any(
+            self._lexicon.attribution.denies(sentence.text, sentence.words[mention.start], reply)
+            for sentence, reply in zip(sentences, following, strict=True)
+            for mention in sentence.own
+            if value in mention.term.states
+        )
+
+    def _of_another(self, sentences: list[Sentence], entity: Entity, value: str) -> bool:
+        """Whether all that states the value is about other people. If nothing does, cues count."""
+        mentions = [(each.words, mention) for each in sentences for mention in each.own]
+        stating = [(words, mention) for words, mention in mentions if value in mention.term.states]
+        of_another = self._lexicon.attribution.of_another
+        return all(
+            of_another(words, start, end, entity.gender, role=self._roles and term.names == value)
+            for words, (start, end, term) in stating or mentions
+        )
 
     def _names_a_value(self, sentences: list[Sentence], entity: Entity, but: str = "") -> bool:
         group = self._groups[entity.group]
@@ -197,7 +221,12 @@ def _denies(sentence: Sentence, value: str) -> bool:
         and value in mention.term.states
     ]
     # A pause ends the denial ("never wed, was an actor") but for an aside ("not, alas, an").
-    return any(len(gap) <= 5 and (gap[:1] == [","] or PAUSES.isdisjoint(gap)) for gap in gaps)
+    return any(
+        gap[:1] == [","] or PAUSES.isdisjoint(gap)
+        if len(gap) <= 5
+        else _ENDS_A_CLAUSE.isdisjoint(gap)
+        for gap in gaps
+    )
 
 
 def _hedges(sentence: Sentence) -> bool:
