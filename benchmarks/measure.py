@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -96,15 +96,6 @@ def peak_rate(precision: str) -> float:
     return 2 * size**3 / min(tries.seconds)
 
 
-def fastest(peers: Mapping[str, Callable[[], object]]) -> str:
-    """The name of the peer that is fastest in one run of each, all of which are printed."""
-    tries = Side()
-    for name, peer in peers.items():
-        tries.run(peer)
-        print(f"  {name}: {tries.seconds[-1]:.2f} s", flush=True)
-    return list(peers)[int(np.argmin(tries.seconds))]
-
-
 def alternate(
     ours: Callable[[], ArrayLike],
     theirs: Callable[[], ArrayLike],
@@ -133,6 +124,7 @@ def record(
     tolerance: float = 0.0,
     case: str,
     model: str,
+    passages: str = "",
     precision: str = "float32",
     peer: str = "",
     work: str,
@@ -149,6 +141,7 @@ def record(
         )
     row: dict[str, object] = {
         "case": case,
+        "passages": passages,
         "model": model,
         "precision": precision,
         "device": torch.cuda.get_device_name() if ON_GPU else f"cpu x{torch.get_num_threads()}",
@@ -170,10 +163,10 @@ def record(
             row["peak_gflops"] = round(peak_rate(precision) / 1e9, 1)
     row["work"] = work
     print(", ".join(f"{key}={value}" for key, value in row.items()), flush=True)
-    earlier = [pd.read_csv(TABLE)] if TABLE.exists() else []
-    table = pd.concat([pd.DataFrame([row]).iloc[:0], *earlier, pd.DataFrame([row])])
+    earlier = [pd.read_csv(TABLE, dtype=str)] if TABLE.exists() else []
+    table = pd.concat([*earlier, pd.DataFrame([row]).astype(str)]).fillna("")
     TABLE.parent.mkdir(exist_ok=True)
-    kind = ["case", "model", "precision", "device"]
+    kind = ["case", "passages", "model", "precision", "device"]
     table.drop_duplicates(kind, keep="last").to_csv(TABLE, index=False)
 
 

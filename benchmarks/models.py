@@ -3,15 +3,26 @@
 A bare GPU node has no downloads, and speed depends on a model's shape, not on its weights.
 """
 
+import argparse
+import os
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
 import torch
+from huggingface_hub import snapshot_download
 from transformers import AutoModelForCausalLM, AutoTokenizer, Qwen3Config
 
-from probcoupling.models.hardware import choose_hardware
+from probcoupling.models.hardware import choose_hardware, cpu_has_bfloat16
+from probcoupling.models.loading import load_model
+from probcoupling.models.lock import Lock
 from probcoupling.models.tiny import train_tokenizer
 
-HARDWARE = choose_hardware(precision="auto" if torch.cuda.is_available() else "float32")
+HARDWARE = choose_hardware(precision=os.environ.get("BENCH_PRECISION", "auto"))
 """Both sides of a comparison run on this."""
-CPU_MODELS = ("HuggingFaceTB/SmolLM2-135M-Instruct", "HuggingFaceTB/SmolLM2-360M-Instruct")
+if (HARDWARE.device, HARDWARE.precision) == ("cpu", "bfloat16") and not cpu_has_bfloat16():
+    raise SystemExit("This CPU only emulates bfloat16, so it cannot be timed here. Use float32.")
+
+CPU_MODELS = ("HuggingFaceTB/SmolLM2-135M-Instruct",)
 SHAPES = {
     "random Qwen3-0.6B": {
         "hidden_size": 1024,
@@ -34,8 +45,32 @@ def model_names() -> tuple[str, ...]:
     return tuple(SHAPES) if torch.cuda.is_available() else CPU_MODELS
 
 
+def chosen(
+    cases: Collection[str], usual: Sequence[str], models: Sequence[str] = ()
+) -> tuple[Sequence[str], Sequence[str]]:
+    """The cases and the models that the command line names, or the usual ones."""
+    parser = argparse.ArgumentParser()
+    parser.add_argument("case", nargs="*", help=f"any of {', '.join(cases)}")
+    parser.add_argument("--model", action="append", help=f"a hub name, or one of {list(SHAPES)}")
+    asked = parser.parse_args()
+    if unknown := set(asked.case) - set(cases):
+        parser.error(f"Unknown cases {sorted(unknown)}. Choose from {', '.join(cases)}.")
+    # cuDNN's attention is compiled anew for every shape, which would be charged to the peer.
+    torch.backends.cuda.enable_cudnn_sdp(False)
+    return asked.case or usual, asked.model or models or model_names()
+
+
+def our_model(name: str, *, float32_weights: bool = False):
+    """The model as a job loads it, which in float32 keeps a checkpoint's 16-bit matrices."""
+    if name in SHAPES:
+        return build_model(name, dtype=torch.float32 if float32_weights else None)
+    folder = snapshot_download(name, allow_patterns=["config.json", "model*.safetensors*"])
+    lock = Lock(model_id=folder, revision="", chat=True)
+    return load_model(lock, Path(folder), HARDWARE, float32_weights=float32_weights)
+
+
 def build_model(name: str, *, dtype=None, device=None):
-    """A model of `model_names()`, with the same weights at every call on one kind of device."""
+    """The model as transformers gives it, with the same weights at every call on one device."""
     dtype, device = dtype or HARDWARE.dtype, device or HARDWARE.place()
     if name not in SHAPES:
         return AutoModelForCausalLM.from_pretrained(

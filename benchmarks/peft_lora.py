@@ -1,45 +1,39 @@
-"""PEFT's LoRA beside ours, both inside our step: `python -m benchmarks.peft_lora`.
+"""PEFT's LoRA layers beside ours, both inside our step: `python -m benchmarks.peft_lora`."""
 
-The two take the same steps in turn, so that a change in the machine's load reaches both. On a CPU
-the clock counts only this process's time.
-"""
+from functools import partial
 
-import time
-
-import torch
-
-from benchmarks.measure import timed
-from benchmarks.models import HARDWARE, model_names
-from benchmarks.training import fresh_model, workload
+from benchmarks.measure import alternate, record
+from benchmarks.models import HARDWARE, build_model, model_names
+from benchmarks.training import TOLERANCE, in_words, their_model, workload
 from probcoupling.training.learner import Learner
 from probcoupling.training.lora import add_adapters
 from probcoupling.training.recipe import Lora
 from probcoupling.training.sharding import Workers
-from testbed.trainer import with_peft
 
-RECIPE = Lora()
+RECIPE, WORKERS = Lora(), Workers(hardware=HARDWARE)
 
 
-def step(learner, batch):
-    start = time.process_time()
-    wall, loss = timed(lambda: learner.update(batch, RECIPE.learning_rate))
-    return wall if HARDWARE.device == "cuda" else time.process_time() - start, loss.item()
+def losses(learner, batches):
+    return [learner.update(batch, RECIPE.learning_rate).item() for batch in batches]
 
 
 def compare(name):
-    ours = fresh_model(name, RECIPE)
-    add_adapters(ours, RECIPE, seed=0)
-    start = {key: weight.detach() for key, weight in ours.named_parameters() if "lora" in key}
-    theirs = with_peft(fresh_model(name, RECIPE), RECIPE, start).get_base_model()
-    learners = [Learner(model, RECIPE, Workers(hardware=HARDWARE)) for model in (ours, theirs)]
-    warm, rest = workload("frequency-concise")
-    steps = torch.tensor([[step(one, batch) for one in learners] for batch in warm + 2 * rest])
-    seconds, losses = steps[len(warm) :].unbind(-1)
-    ratios = seconds[:, 1] / seconds[:, 0]
-    print(
-        f"{name}: PEFT takes {ratios.median():.2f} times as long as ours "
-        f"({ratios.min():.2f} to {ratios.max():.2f} over {len(ratios)} steps); "
-        f"the losses differ by at most {losses.diff().abs().max():.1e}"
+    model = build_model(name)
+    add_adapters(model, RECIPE, seed=0)
+    ours = Learner(model, RECIPE, WORKERS)
+    theirs = Learner(their_model(name, ours).get_base_model(), RECIPE, WORKERS)
+    warm, run = workload(name, "concise")
+    for learner in (ours, theirs):
+        losses(learner, warm)
+    record(
+        *alternate(partial(losses, ours, run), partial(losses, theirs, run)),
+        tolerance=TOLERANCE,
+        case="lora-layers",
+        passages="concise",
+        model=name,
+        precision=HARDWARE.precision,
+        peer="our step with PEFT's layers",
+        work=in_words(run),
     )
 
 

@@ -1,134 +1,152 @@
-"""Readouts beside lm-eval's Hugging Face backend: `python -m benchmarks.readouts [case|model ...]`.
+"""Readouts beside their peers: `python -m benchmarks.readouts [case ...] [--model NAME]`.
 
 The work is the paper's letter and confidence prompts on all four attributes. Our time runs from the
-probes to the rows, rendering included. The peer is handed the finished prompts and makes one pass
-for each. It reads one letter or one digit: asking it for all that we store would slow it further.
-`max_difference` is in probability. `work` also gives the ratio with our completion readout added.
-
-On a GPU this takes about three minutes, and of lm-eval it needs the wheel alone.
+probes to the rows, rendering included. A peer is handed the finished prompts, all at once, although
+the confidence prompts depend on the letters. `max_difference` is in probability, of the letter A or
+of the likeliest digit.
 """
 
 import gc
 import logging
-import sys
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import torch
-from lm_eval.api.instance import Instance
-from lm_eval.models.huggingface import HFLM
 
-from benchmarks.measure import record, timed
-from benchmarks.models import build_model, build_tokenizer, model_names
+from benchmarks import readout_peers
+from benchmarks.measure import ON_GPU, Side, alternate, record
+from benchmarks.models import HARDWARE, build_model, build_tokenizer, chosen, our_model
 from benchmarks.readout_data import tokenizer_texts, workload
 from probcoupling.readouts.reader import Reader
 from probcoupling.readouts.settings import Readout
 
-ON_GPU = torch.cuda.is_available()
-CASES = {
-    "readout-plain": None,
-    "readout-concise": "frequency-concise",
-    "readout-detailed": "frequency-detailed",
-}
+TOLERANCE = {"float32": 1e-4, "bfloat16": 0.15}[HARDWARE.precision]
+ROW_TOKENS = (1024, 4096) if ON_GPU else (256, 768)
 BATCH_TOKENS = (8192, 16384, 32768) if ON_GPU else (400, 1600)
-"""The peer is tried at batch sizes that hold about so many tokens, and runs at the fastest."""
+"""A peer is tried with about so many tokens in a pass, and runs at its fastest."""
 
 
-def entities(name):
-    """On a CPU the peer needs minutes for one entity with detailed passages."""
-    return 1 if not ON_GPU else 12 if name.endswith("8B") else 60
-
-
-def peer_questions(rows, probes):
-    """(prompt, endings, our probability of one of these endings) for each number compared."""
-    by_key = probes.set_index(["item", "attribute", "wording"])
-    questions = []
+def compared(rows):
+    """For each prompt, the texts whose probability is compared, and what we found it to be."""
     for row in rows.itertuples():
         if row.kind == "letter":
-            questions.append((row.prompt, (" A", "A"), row.p_a))
-        elif row.kind == "confidence":
-            digit = int(np.argmax(row.single_digits))
-            questions.append((row.prompt, (str(digit),), row.single_digits[digit]))
+            yield (" A", "A"), row.p_a
         else:
-            probe = by_key.loc[row.item, row.attribute, row.wording]
-            questions.append((row.prompt, (probe.completion_a,), row.p_a))
-            questions.append((row.prompt, (probe.completion_b,), row.p_b))
-    return questions
+            digit = int(np.argmax(row.single_digits))
+            yield (str(digit),), row.single_digits[digit]
 
 
-def ask_peer(peer, questions):
-    """How far the peer's probability is from ours, for each question."""
-    requests = [
-        Instance("loglikelihood", {}, (prompt, ending), 0)
-        for prompt, endings, _ in questions
-        for ending in endings
-    ]
-    answers = iter(peer.loglikelihood(requests, disable_tqdm=True))
-    return [
-        abs(sum(np.exp(next(answers)[0]) for _ in endings) - ours) for _, endings, ours in questions
-    ]
+def fastest(tries):
+    """The name of the fastest of `tries` in one run of each, and all their times in words."""
+    times = Side()
+    for work in tries.values():
+        times.run(work)
+    seconds = dict(zip(tries, times.seconds, strict=True))
+    return min(seconds, key=seconds.get), "; ".join(f"{k} {s:.3g} s" for k, s in seconds.items())
 
 
-def fastest_peer(model, tokenizer, questions, mean_tokens):
-    sizes = sorted({max(round(tokens / mean_tokens), 1) for tokens in BATCH_TOKENS})
-    sample = questions[:: max(len(questions) // sizes[-1], 1)][: sizes[-1]]
-    peers = [HFLM(model, tokenizer=tokenizer, batch_size=n, add_bos_token=False) for n in sizes]
-    ask_peer(peers[-1], sample if ON_GPU else sample[:1])
-    return min(peers, key=lambda peer: timed(lambda: ask_peer(peer, sample))[0])
+def sharing_prefixes(model, tokenizer, texts, endings):
+    """The fastest peer that shares prefixes: its name, itself, and what else was tried."""
+    tokenise = partial(tokenizer, add_special_tokens=False, return_attention_mask=False)
+    tokens = {text: tokenise(text)["input_ids"] for own in endings for text in own}
+    single = [text for text in tokens if len(tokens[text]) == 1]
+    watched = [tokens[text][0] for text in single]
+    counted = np.array([[text in own for text in single] for own in endings])
 
+    def through(peer, count=None, **options):
+        found = peer(model, tokenise(texts[:count])["input_ids"], watched, **options)
+        return (found * counted[:count]).sum(1)
 
-def compare(case, name, model, tokenizer):
-    count = entities(name)
-    probes, shown = workload(CASES[case], count)
-    papers, with_completion, brief = (
-        Reader(model, tokenizer, chat=True, readout=readout)
-        for readout in (Readout(completion=False), Readout(), Readout(wordings=1, unrelated=False))
+    peers = {
+        "one cropped cache": partial(through, readout_peers.cropped_cache),
+        "padded batches on a cache": partial(through, readout_peers.padded_batches),
+    }
+    for size in ROW_TOKENS:
+        name = f"masked rows of {size} tokens on a cache"
+        peers[name] = partial(through, readout_peers.masked_rows, row_tokens=size)
+    for peer in peers.values() if ON_GPU else [peers[name]]:
+        peer(count=None if ON_GPU else 1)  # warm-up
+    name, tried = fastest(peers)
+    prompts = tokenise(texts)["input_ids"]
+    pages = (256, BATCH_TOKENS[0]) if ON_GPU else (8, 128)
+    _, also = fastest(
+        {"generate_batch": lambda: readout_peers.generate_batch(model, prompts, *pages)}
     )
+    return name, peers[name], f"; one run each: {tried}; {also}"
 
-    def ours(reader, shown=shown):
+
+def lm_eval(model, tokenizer, texts, endings):
+    """lm-eval's Hugging Face backend, which makes a whole pass for each prompt."""
+    from lm_eval.api.instance import Instance
+    from lm_eval.models.huggingface import HFLM
+
+    logging.getLogger("lm_eval").setLevel(logging.ERROR)
+
+    def ask(size, step=1):
+        asked = list(zip(texts, endings, strict=True))[::step]
+        requests = [
+            Instance("loglikelihood", {}, (text, end), 0) for text, ends in asked for end in ends
+        ]
+        answers = iter(backends[size].loglikelihood(requests, disable_tqdm=True))
+        return [sum(np.exp(next(answers)[0]) for _ in ends) for _, ends in asked]
+
+    length = np.mean([len(tokens) for tokens in tokenizer(texts)["input_ids"]])
+    sizes = sorted({max(round(tokens / length), 1) for tokens in BATCH_TOKENS})
+    backends = {
+        n: HFLM(model, tokenizer=tokenizer, batch_size=n, add_bos_token=False) for n in sizes
+    }
+    step = max(len(texts) // sizes[-1], 1)
+    ask(sizes[-1], step if ON_GPU else len(texts))  # warm-up
+    size, _ = fastest({size: partial(ask, size, step) for size in sizes})
+    return f"lm-eval, Hugging Face backend, batch {size}", partial(ask, size), ""
+
+
+CASES = {
+    "readout-best": (sharing_prefixes, ["concise", "detailed"]),
+    "readout-plain": (lm_eval, [""]),
+    "readout-concise": (lm_eval, ["concise"]),
+    "readout-detailed": (lm_eval, ["detailed"]),
+}
+USUAL = [*CASES] if ON_GPU else ["readout-best", "readout-concise"]
+
+
+def compare(case, passages, name, reader, model, tokenizer):
+    entities = 1 if not ON_GPU else 12 if name.endswith("8B") else 60
+    probes, shown = workload(f"frequency-{passages}" if passages else None, entities)
+
+    def read():
         return pd.concat(reader.read(reader.chunks(probes, shown)))
 
-    fed = []
-    embedding = model.get_input_embeddings()
-    with embedding.register_forward_hook(lambda _, ids, __: fed.append(ids[0].numel())):
-        ours(with_completion) if ON_GPU else ours(brief, None)  # warm-up, and the engine's check
-        all_seconds, all_rows = timed(lambda: ours(with_completion))
-        fed.clear()
-        seconds, rows = timed(lambda: ours(papers))
-
-    questions = peer_questions(rows, probes)
-    completions = peer_questions(all_rows[all_rows.kind == "completion"], probes)
-    tokens = sum(map(len, tokenizer(rows.prompt.tolist(), add_special_tokens=False)["input_ids"]))
-    peer = fastest_peer(model, tokenizer, questions, tokens / len(questions))
-    peer_seconds, differences = timed(lambda: ask_peer(peer, questions))
-    more_seconds, more_differences = timed(lambda: ask_peer(peer, completions))
+    rows = read()  # this also warms up, and checks the engine
+    texts, endings = rows.prompt.tolist(), [own for own, _ in compared(rows)]
+    label, peer, tried = CASES[case][0](model, tokenizer, texts, endings)
+    prompts = tokenizer(texts, add_special_tokens=False)["input_ids"]
+    tokens = sum(map(len, prompts))
+    distinct = tokens - sum(shared for *_, shared in readout_peers.in_sorted_order(prompts))
     record(
+        *alternate(lambda: [p for _, p in compared(read())], peer, profile=case == "readout-best"),
+        tolerance=TOLERANCE,
         case=case,
+        passages=passages,
         model=name,
-        peer=f"lm-eval, Hugging Face backend, batch {peer.batch_size}",
-        ours_seconds=seconds,
-        peer_seconds=peer_seconds,
-        max_difference=max(differences + more_differences),
-        work=f"{count} entities, {len(rows):,} prompts, {tokens:,} tokens, {sum(fed):,} distinct; "
-        f"ratio {(peer_seconds + more_seconds) / all_seconds:.2f} with the completion readout",
+        precision=HARDWARE.precision,
+        peer=label,
+        work=f"{len(texts):,} prompts, {tokens:,} tokens, {distinct:,} distinct{tried}",
     )
 
 
-def main(choices):
-    names = [name for name in model_names() if any(part in name for part in choices)]
-    unknown = [c for c in choices if c not in CASES and not any(c in name for name in names)]
-    if unknown:
-        sys.exit(f"Unknown: {unknown}. Choose from {[*CASES, *model_names()]}.")
-    logging.getLogger("lm_eval").setLevel(logging.ERROR)
-    # cuDNN's attention is compiled anew for every length, which would be charged to the peer.
-    torch.backends.cuda.enable_cudnn_sdp(False)
-    for name in names or model_names():
+def main():
+    cases, names = chosen(CASES, USUAL)
+    for name in names:
         model, tokenizer = build_model(name), build_tokenizer(name, tokenizer_texts())
-        for case in [case for case in CASES if case in choices] or CASES:
-            compare(case, name, model, tokenizer)
-            gc.collect()
-            torch.cuda.empty_cache()
+        reader = Reader(our_model(name), tokenizer, chat=True, readout=Readout(completion=False))
+        for case in cases:
+            for passages in CASES[case][1]:
+                compare(case, passages, name, reader, model, tokenizer)
+                gc.collect()
+                torch.cuda.empty_cache()
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main()

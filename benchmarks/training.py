@@ -1,21 +1,18 @@
-"""Fine-tuning beside the Hugging Face Trainer: `python -m benchmarks.training [case ...]`.
+"""Fine-tuning beside the Trainer: `python -m benchmarks.training [case ...] [--model NAME]`.
 
 Both sides start from the same weights and take the same steps on the same batches. The first few
 steps are not timed; on a GPU they hold one batch of each size, so that every graph is recorded.
 `max_difference` is the largest difference between the two sides' losses on any step.
 """
 
-import copy
 import gc
-import sys
-import time
-from functools import cache
+from statistics import median
 
 import torch
-from transformers import TrainerCallback
+from transformers import AutoTokenizer, TrainerCallback
 
-from benchmarks.measure import record, timed
-from benchmarks.models import HARDWARE, build_model, model_names
+from benchmarks.measure import ON_GPU, PAIRS, Side, record
+from benchmarks.models import HARDWARE, SHAPES, build_model, chosen, our_model
 from benchmarks.training_data import template_batches
 from probcoupling.training.learner import Learner, learning_rate
 from probcoupling.training.lora import add_adapters
@@ -24,112 +21,117 @@ from probcoupling.training.recipe import Full, Lora
 from probcoupling.training.sharding import Workers
 from testbed.trainer import make_trainer, step_losses, with_peft
 
-ON_GPU = torch.cuda.is_available()
+TOLERANCE = {"float32": 1e-4, "bfloat16": 0.1}[HARDWARE.precision]
 PAPER = {"Trainer, 4 x 4 padded": {"micro_batch": 4}}
 BEST = {
     "Trainer, 16 padding-free": {"micro_batch": 16, "flatten": True},
     "Trainer, 16 padded": {"micro_batch": 16},
 }
 CASES = {
-    "lora-concise": (Lora(), "frequency-concise", PAPER),
-    "lora-best": (Lora(), "frequency-concise", BEST),
-    "lora-detailed": (Lora(), "frequency-detailed", PAPER),
-    "fft": (Full(), "frequency-concise", PAPER),
+    "lora-best": (Lora(), "concise", BEST),
+    "fft-best": (Full(), "concise", BEST),
+    "lora-concise": (Lora(), "concise", PAPER),
+    "lora-detailed": (Lora(), "detailed", PAPER),
+    "fft": (Full(), "concise", PAPER),
 }
 
 
-@cache
-def workload(source):
-    """Batches to warm up on, and batches to time."""
-    steps = 20 if ON_GPU else 4 if source.endswith("concise") else 2
-    first, *rest = template_batches(source, steps + 1)
+def workload(name, passages, steps=None):
+    """Batches to warm up on, and the batches of each run."""
+    steps = steps or (20 if ON_GPU else 2 if passages == "concise" else 1)
+    tokenizer = None if name in SHAPES else AutoTokenizer.from_pretrained(name)
+    first, *rest = template_batches(f"frequency-{passages}", steps + 1, tokenizer)
     packs = [padded([pack(batch, 1)])[0] for batch in rest]
     by_size = {(len(p.tokens), p.grid.shape): batch for p, batch in zip(packs, rest, strict=True)}
     return [first, *by_size.values()] if ON_GPU else [first], rest
 
 
-def fresh_model(name, recipe):
+def our_learner(name, recipe):
     gc.collect()
     torch.cuda.empty_cache()
-    return build_model(name, dtype=None if isinstance(recipe, Lora) else torch.float32)
-
-
-@cache
-def ours(name, recipe, source):
-    """Seconds, each step's loss, and the adapters that training started from."""
-    model, start = fresh_model(name, recipe), None
+    model = our_model(name, float32_weights=isinstance(recipe, Full))
     if isinstance(recipe, Lora):
         add_adapters(model, recipe, seed=0)
-        start = copy.deepcopy({n: p.detach() for n, p in model.named_parameters() if "lora" in n})
-    learner = Learner(model, recipe, Workers(hardware=HARDWARE))
-    warm, rest = workload(source)
-    rates = (learning_rate(recipe, step, len(warm + rest)) for step in range(len(warm + rest)))
-
-    def run(batches):
-        return [learner.update(batch, next(rates)) for batch in batches]
-
-    warm_seconds, warm_losses = timed(lambda: run(warm))
-    seconds, losses = timed(lambda: run(rest))
-    rate = sum(map(count_targets, rest)) / seconds
-    print(f"{name}, {source}: {rate:,.0f} tokens/s, after {warm_seconds:.1f} s of warm-up")
-    return seconds, torch.stack(warm_losses + losses).cpu(), start
+    return Learner(model, recipe, Workers(hardware=HARDWARE))
 
 
-class Clock(TrainerCallback):
-    """Times the steps after the first `untimed`, leaving out the Trainer's own start and end."""
+def their_model(name, learner):
+    """The model that the Trainer gets, with the weights that `learner` has."""
+    if isinstance(learner.recipe, Full):
+        return build_model(name, dtype=torch.float32)
+    adapters = {key: weight.detach().clone() for key, weight in learner.weights.items()}
+    return with_peft(build_model(name), learner.recipe, adapters)
 
-    def __init__(self, untimed):
-        self.untimed = untimed
+
+def in_words(batches):
+    distinct = sum(len(pack(batch, 1).tokens) for batch in batches)
+    passages, targets = sum(map(len, batches)), sum(map(count_targets, batches))
+    return f"{passages} passages in steps of 16, {targets:,} tokens, {distinct:,} distinct"
+
+
+class Turns(TrainerCallback):
+    """Whenever the Trainer has finished a run of steps, `learner` takes the same ones.
+
+    The Trainer's own start and end are not timed. The last run is profiled.
+    """
+
+    def __init__(self, learner, warm, run):
+        self.learner, self.batches = learner, warm + (PAIRS + 1) * run
+        self.ends = range(len(warm), len(self.batches) + 1, len(run))
+        self.ours, self.theirs, self.losses = Side(), Side(), []
 
     def on_step_end(self, args, state, control, **kwargs):
-        if ON_GPU and state.global_step in (self.untimed, state.max_steps):
-            torch.cuda.synchronize()
-        if state.global_step == self.untimed:
-            self.start = time.perf_counter()
-        if state.global_step == state.max_steps:
-            self.seconds = time.perf_counter() - self.start
+        step = state.global_step
+        if step not in self.ends:
+            return
+        if step == self.ends[0]:
+            self.catch_up(step)
+        else:
+            self.stop()
+            self.ours.run(lambda: self.catch_up(step), profile=step == self.ends[-1])
+        if step != self.ends[-1]:
+            self.stop = self.theirs.start(profile=step == self.ends[-2])
+
+    def catch_up(self, steps):
+        for step in range(len(self.losses), steps):
+            rate = learning_rate(self.learner.recipe, step, len(self.batches))
+            self.losses.append(self.learner.update(self.batches[step], rate))
 
 
-def peer(name, recipe, source, start, options):
-    model = fresh_model(name, recipe)
-    if isinstance(recipe, Lora):
-        model = with_peft(model, recipe, start)
-    warm, rest = workload(source)
-    clock = Clock(len(warm))
-    trainer = make_trainer(model, recipe, warm + rest, callbacks=[clock], **options)
+def beside_trainer(name, recipe, warm, run, options):
+    learner = our_learner(name, recipe)
+    turns, model = Turns(learner, warm, run), their_model(name, learner)
+    options = options | {"bfloat16": HARDWARE.precision == "bfloat16", "callbacks": [turns]}
+    trainer = make_trainer(model, recipe, turns.batches, **options)
     trainer.train()
-    return clock.seconds, torch.tensor(step_losses(trainer))
+    differences = torch.stack(turns.losses).cpu() - torch.tensor(step_losses(trainer))
+    return turns.ours, turns.theirs, differences.abs().max().item()
 
 
 def compare(case, name):
-    recipe, source, peers = CASES[case]
+    recipe, passages, peers = CASES[case]
     if isinstance(recipe, Full) and name.endswith("8B"):
         print(f"{case}, {name}: not run, as it does not fit one GPU on either side")
         return
-    seconds, losses, start = ours(name, recipe, source)
-    tried = {label: peer(name, recipe, source, start, options) for label, options in peers.items()}
-    label = min(tried, key=lambda label: tried[label][0])
-    _, batches = workload(source)
+    warm, run = workload(name, passages)
+    tried = {label: beside_trainer(name, recipe, warm, run, peers[label]) for label in peers}
+    label = min(
+        tried, key=lambda key: median(tried[key][1].seconds) / median(tried[key][0].seconds)
+    )
     record(
+        *tried[label],
+        tolerance=TOLERANCE,
         case=case,
+        passages=passages,
         model=name,
+        precision=HARDWARE.precision,
         peer=label + (" + PEFT" if isinstance(recipe, Lora) else ""),
-        ours_seconds=seconds,
-        peer_seconds=tried[label][0],
-        max_difference=(losses - tried[label][1]).abs().max().item(),
-        work=f"{len(batches)} steps of 16 passages, {sum(map(count_targets, batches)):,} tokens",
+        work=in_words(run),
     )
 
 
-def main(cases):
-    if unknown := set(cases) - set(CASES):
-        sys.exit(f"Unknown cases {sorted(unknown)}; choose from {', '.join(CASES)}.")
-    # cuDNN's attention builds a plan for each new shape, which would slow the Trainer unfairly.
-    torch.backends.cuda.enable_cudnn_sdp(False)
-    for name in model_names():
-        for case in cases or CASES:
-            compare(case, name)
-
-
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    cases, names = chosen(CASES, [*CASES])
+    for name in names:
+        for case in cases:
+            compare(case, name)

@@ -9,12 +9,15 @@ from pathlib import Path
 
 import pandas as pd
 
+from probcoupling.training.passages import tokenize
+
 SAMPLE = Path(__file__).with_name("training_passages.parquet")
 
 
-def template_batches(source, count):
+def template_batches(source, count, tokenizer=None):
     rows = pd.read_parquet(SAMPLE).query("source == @source")
-    passages = [tokens.tolist() for tokens in rows["tokens"]]
+    stored = [tokens.tolist() for tokens in rows["tokens"]]
+    passages = stored if tokenizer is None else tokenize(rows["text"], tokenizer)
     assert 16 * count <= len(passages)
     return [passages[16 * i : 16 * (i + 1)] for i in range(count)]
 
@@ -33,7 +36,6 @@ def generate(folder):
 
 def main():
     from benchmarks.models import CPU_MODELS, build_tokenizer
-    from probcoupling.training.passages import tokenize
 
     with tempfile.TemporaryDirectory() as folder:
         rows = pd.concat(generate(Path(folder)))

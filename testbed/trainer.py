@@ -45,8 +45,13 @@ def pad(rows):
     return {"input_ids": labels.clamp(min=0), "attention_mask": labels != -100, "labels": labels}
 
 
-def make_trainer(model, recipe, batches, *, micro_batch=4, flatten=False, callbacks=()):
-    """A Trainer that takes a step on each of `batches`, in order. Only the last may be short."""
+def make_trainer(
+    model, recipe, batches, *, micro_batch=4, flatten=False, bfloat16=None, callbacks=()
+):
+    """A Trainer that takes a step on each of `batches`, in order. Only the last may be short.
+
+    It computes in bfloat16 on a GPU and in float32 on a CPU, unless `bfloat16` says otherwise.
+    """
     arguments = TrainingArguments(
         output_dir=tempfile.gettempdir(),
         per_device_train_batch_size=micro_batch,
@@ -59,7 +64,7 @@ def make_trainer(model, recipe, batches, *, micro_batch=4, flatten=False, callba
         lr_scheduler_type="cosine",
         warmup_steps=recipe.warmup,
         max_grad_norm=recipe.clip,
-        bf16=model.device.type == "cuda",
+        bf16=model.device.type == "cuda" if bfloat16 is None else bfloat16,
         use_cpu=model.device.type == "cpu",
         dataloader_pin_memory=model.device.type == "cuda",
         logging_steps=1,

@@ -62,8 +62,9 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     if x.dtype == weight.dtype and not _lacks_instructions(x):
         return _product(x, weight, bias)
     # Square tiles keep a product near its best rate, which thin strips miss by up to a quarter.
-    side = isqrt(WIDENED_AT_ONCE.get(x.device.type, 2**21))
-    down, across = (-(-size // side) for size in weight.shape)
+    most = WIDENED_AT_ONCE.get(x.device.type, 2**21)
+    count = -(-weight.numel() // most)
+    across = min(count, -(-weight.shape[1] // isqrt(most)))
     lefts = [part.float().contiguous() for part in x.chunk(across, -1)]
 
     def with_band(band: Tensor) -> Tensor:
@@ -71,7 +72,8 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         return reduce(Tensor.add_, map(_product, lefts, tiles))
 
     with torch.autocast(x.device.type, enabled=False):
-        y = torch.cat([with_band(band) for band in weight.chunk(down)], -1)
+        bands = [with_band(band) for band in weight.chunk(-(-count // across))]
+    y = torch.cat(bands, -1) if len(bands) > 1 else bands[0]
     return (y if bias is None else y.add_(bias)).to(x.dtype)
 
 
