@@ -4,6 +4,7 @@ This is right only if tokens meet in attention alone and are placed by `position
 `agreement.py` finds out whether that holds for a model.
 """
 
+import copy
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -75,6 +76,19 @@ class TreePasses:
 
     @torch.inference_mode()
     def predict(self, lookups: Sequence[Lookup], watched: Ints) -> list[np.ndarray]:
+        return by_lookup(self._model, self.grow(lookups, watched)[0], lookups)
+
+    def fork(self) -> "TreePasses":
+        """Passes that go on from the nodes of these, and leave these as they are."""
+        forked = TreePasses(self._model, self._limits)
+        forked._tree, forked._memory = copy.deepcopy(self._tree), dict(self._memory)
+        return forked
+
+    def grow(self, lookups: Sequence[Lookup], watched: Ints) -> tuple[list[Tensor], Growth]:
+        """The rows of `predict` in parts, with gradients if those are on, and the new nodes.
+
+        Each layer of the model is given the new nodes in their order, in one pass or several.
+        """
         growth = self._tree.add(
             [lookup.needed for lookup in lookups], [lookup.positions[0] for lookup in lookups]
         )
@@ -93,7 +107,7 @@ class TreePasses:
             watch(self._finished(float32_logits(head, states)), columns, tokens)
             for states, tokens in zip(hidden.split(step), own.split(step), strict=True)
         ]
-        return by_lookup(self._model, parts, lookups)
+        return parts, growth
 
     def _finished(self, logits: Tensor) -> Tensor:
         """What Cohere's, Granite's and Gemma's models do to the output of their heads."""
