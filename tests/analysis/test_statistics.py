@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from scipy import optimize, stats
 from statsmodels.stats.multitest import multipletests
 
+from probcoupling.analysis import resampling
 from probcoupling.analysis.estimates import (
     Estimate,
     as_row,
@@ -28,6 +29,7 @@ from probcoupling.analysis.resampling import (
 from probcoupling.analysis.settings import Analysis
 from probcoupling.analysis.statistics import Moments, ccc, mae
 from probcoupling.errors import InputError
+from probcoupling.streams import stream
 
 seeds = st.integers(0, 2**32)
 
@@ -115,7 +117,8 @@ def test_weighted_moments_equal_really_resampling_even_with_gaps(seed):
     x, y, z = related(seed)
     x[3], z[7] = np.nan, np.nan
     weights = bootstrap_weights("d", len(x), 5, seed)
-    moments = resampled_moments([x, y, z], weights)
+    others = [np.array([y, 1 - y]), np.full((2, len(x)), np.nan)]
+    *_, moments = resampled_moments([*others, np.array([x, y, z])], weights)
     assert (weights.sum(axis=0) == len(x)).all() and (weights[:, 0] == 1).all()
     for draw, counts in enumerate(weights.T.astype(int)):
         rows = np.repeat(np.arange(len(x)), counts)
@@ -126,7 +129,8 @@ def test_weighted_moments_equal_really_resampling_even_with_gaps(seed):
 
 def test_intervals_match_scipys_bootstrap():
     x, y, _ = related(1, n=100)
-    ours = Estimate(resampled_moments([x, y], bootstrap_weights("d", 100, 4000, 0)).ccc())
+    (moments,) = resampled_moments([np.array([x, y])], bootstrap_weights("d", 100, 4000, 0))
+    ours = Estimate(moments.ccc())
     theirs = stats.bootstrap(
         (x, y), lin, paired=True, method="percentile", n_resamples=4000, rng=0
     ).confidence_interval
@@ -135,7 +139,7 @@ def test_intervals_match_scipys_bootstrap():
 
 def test_permutation_p_matches_scipys_exact_test():
     x, y, _ = related(2, n=7)
-    ours = permuted_moments(x, y, np.zeros(7), 40_000, np.random.default_rng(0)).pearson()
+    ours = permuted_moments(x, y, np.zeros(7), 40_000, (0,)).pearson()
     exact = stats.permutation_test(
         (x,), lambda v: v @ y, permutation_type="pairings", alternative="greater"
     )
@@ -144,7 +148,7 @@ def test_permutation_p_matches_scipys_exact_test():
 
 def test_the_studentised_test_matches_scipys_exact_test():
     x, y = (values - values.mean() for values in related(3, n=7)[:2])
-    ours = permuted_t(x, y, np.zeros(7), 40_000, np.random.default_rng(0))
+    ours = permuted_t(x, y, np.zeros(7), 40_000, (0,))
     exact = stats.permutation_test(
         (x,),
         lambda v: v @ y / np.linalg.norm(v * y),
@@ -155,10 +159,21 @@ def test_the_studentised_test_matches_scipys_exact_test():
     assert p_value(Estimate(ours)).value == pytest.approx(exact.pvalue, abs=0.006)
 
 
+@pytest.mark.parametrize("most_kept", [0, resampling.MOST_KEPT])
+def test_kept_shuffles_are_those_of_the_named_stream(most_kept, monkeypatch):
+    monkeypatch.setattr(resampling, "MOST_KEPT", most_kept)
+    for seed, name, cut in [(0, "a", 280), (1, "a", 280), (1, "b", 280), (1, "b", 20)]:
+        x, y = (values - values.mean() for values in related(seed, n=300)[:2])
+        rng, strata = stream(name), np.arange(300) >= cut
+        parts = [rng.permuted(np.tile(part, (500, 1)), axis=1) for part in np.split(x, [cut])]
+        ours = permuted_moments(x, y, strata * 1, 500, (name,))
+        assert ours.cov[0, 1, 1:] == pytest.approx(np.hstack(parts) @ y / 300, abs=1e-12)
+
+
 def test_nothing_is_permuted_across_strata():
     strata = np.array([2, 0, 1] * 5)
     y = np.random.default_rng(0).random(15)
-    draws = permuted_moments(strata / 4, y, strata, 50, np.random.default_rng(0)).pearson()
+    draws = permuted_moments(strata / 4, y, strata, 50, (0,)).pearson()
     assert draws == pytest.approx(draws[0])
     assert p_value(Estimate(draws)).value == 1
 

@@ -20,7 +20,6 @@ from probcoupling.analysis.resampling import permuted_moments
 from probcoupling.analysis.runs import Run
 from probcoupling.analysis.settings import Analysis
 from probcoupling.analysis.statistics import NO_VARIANCE, Array, Moments, fold
-from probcoupling.streams import stream
 
 READOUTS = ("internal", "verbalized")
 
@@ -30,8 +29,10 @@ def _permuted(values: Items, measure: Measure, dataset: str, analysis: Analysis)
 
     def moments(variables: Array) -> Moments:
         readout, target = complete_only(variables)
-        rng = stream(analysis.seed, dataset, "permuted targets")
-        return permuted_moments(target, readout, np.zeros(len(target)), analysis.permutations, rng)
+        names = (analysis.seed, dataset, "permuted targets")
+        return permuted_moments(
+            target, readout, np.zeros(len(target)), analysis.permutations, names
+        )
 
     return evaluate(values, measure, moments)
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-import pandas as pd
+from scipy.stats import rankdata
 
 from probcoupling.analysis.estimates import Estimate, undefined
 from probcoupling.analysis.measures import Measure, bootstrap, evaluate
@@ -19,7 +19,6 @@ from probcoupling.analysis.resampling import permuted_moments, permuted_t
 from probcoupling.analysis.settings import Analysis
 from probcoupling.analysis.statistics import Array, Moments
 from probcoupling.data.passages.sources import asserted_share
-from probcoupling.streams import stream
 
 CORRELATION: Measure = (Moments.pearson, ("confidence", "chosen"))
 
@@ -60,22 +59,22 @@ class Comparison:
 
     def permuted(self, analysis: Analysis, *names: str) -> Estimate:
         """The same correlation, with c shuffled within strata by the random stream `names`."""
-        kept, rng = self.informative, stream(analysis.seed, *names)
+        kept, seeded = self.informative, (analysis.seed, *names)
 
         def moments(variables: Array) -> Moments:
             c, chosen = variables[:, kept]
-            return permuted_moments(c, chosen, self.strata[kept], analysis.permutations, rng)
+            return permuted_moments(c, chosen, self.strata[kept], analysis.permutations, seeded)
 
         return self._explained(evaluate(vars(self), CORRELATION, moments))
 
     def studentised(self, analysis: Analysis, *names: str) -> Estimate:
         """As `permuted`, but over its standard error, as differences between seeds need."""
-        kept, rng = self.informative, stream(analysis.seed, *names)
+        kept, seeded = self.informative, (analysis.seed, *names)
         observed = self.r(np.ones((len(kept), 1)))
         if not observed.defined:
             return observed
         c, chosen, strata = self.confidence[kept], self.chosen[kept], self.strata[kept]
-        return Estimate(permuted_t(c, chosen, strata, analysis.permutations, rng))
+        return Estimate(permuted_t(c, chosen, strata, analysis.permutations, seeded))
 
 
 def strata_of(*columns: Array) -> Array:
@@ -113,10 +112,12 @@ def ranked(members: Sequence[Member]) -> list[Comparison]:
         right = [np.sign(member.values["target"] - 0.5)]
         strata = strata_of(*(right if member.run.on_questions else _evidence(member)))
         # Masses are float32, so finer differences in the stated number are rounding.
-        pair = {"both": member.values["both"].round(6), "internal": member.values["internal"]}
-        values = pd.DataFrame(pair)
-        ranks = values.where(values.notna().all(axis=1), axis=0).groupby(strata).rank(pct=True)
-        compared.append(Comparison.within(strata, *ranks.to_numpy().T))
+        pair = member.values["both"].round(6), member.values["internal"]
+        usable = ~np.isnan(pair).any(axis=0)
+        sizes = np.where(usable, np.bincount(strata, usable)[strata], np.nan)
+        # Ranks run on from one stratum to the next, and `within` takes out each one's mean.
+        ranks = [rankdata(strata_of(~usable, strata, each)) / sizes for each in pair]
+        compared.append(Comparison.within(strata, *ranks))
     return compared
 
 

@@ -1,6 +1,6 @@
 """The statistics that tables report, by column name: a formula and the variables it is of."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 import numpy as np
 from scipy.stats import pearsonr
@@ -94,35 +94,52 @@ def _why_undefined(names: Sequence[str], variables: Array) -> str:
     return "the target explains a readout completely"
 
 
-def evaluate(values: Items, measure: Measure, moments: Callable[[Array], Moments]) -> Estimate:
-    """A statistic under whatever draws `moments` makes, or the reason why it has no value."""
-    formula, names = measure
-    variables = np.array(variables_of(values, names))
+def _too_few(measure: Measure, variables: Array) -> Estimate | None:
+    """The reason for having no value, if too few items have all the variables."""
     missing = np.isnan(variables)
-    complete = ~missing.any(axis=0)
-    if complete.sum() <= len(variables):
-        absent = [name for name, gaps in zip(names, missing, strict=False) if gaps.all()]
-        return undefined(
-            f"no item has a value for {absent[0].split()[-1]}"
-            if absent
-            else f"fewer than {len(variables) + 1} items have all values"
-        )
-    draws = np.atleast_1d(formula(moments(variables)))
+    if (~missing.any(axis=0)).sum() > len(variables):
+        return None
+    absent = [name for name, gaps in zip(measure[1], missing, strict=False) if gaps.all()]
+    return undefined(
+        f"no item has a value for {absent[0].split()[-1]}"
+        if absent
+        else f"fewer than {len(variables) + 1} items have all values"
+    )
+
+
+def _estimate(measure: Measure, variables: Array, moments: Moments) -> Estimate:
+    formula, names = measure
+    draws = np.atleast_1d(formula(moments))
     if np.isnan(draws[0]):
-        return undefined(_why_undefined(names, variables[:, complete]))
+        return undefined(_why_undefined(names, complete_only(variables)))
     return Estimate(draws)
 
 
+def evaluate(values: Items, measure: Measure, moments: Callable[[Array], Moments]) -> Estimate:
+    """A statistic under whatever draws `moments` makes, or the reason why it has no value."""
+    variables = np.array(variables_of(values, measure[1]))
+    return _too_few(measure, variables) or _estimate(measure, variables, moments(variables))
+
+
+def _bootstrap_each(values: Items, weights: Array, measures: Collection[Measure]) -> list[Estimate]:
+    samples = [np.array(variables_of(values, names)) for _, names in measures]
+    resampled = zip(measures, samples, resampled_moments(samples, weights), strict=True)
+    return [
+        _too_few(measure, variables) or _estimate(measure, variables, moments)
+        for measure, variables, moments in resampled
+    ]
+
+
 def bootstrap(values: Items, weights: Array, measure: Measure) -> Estimate:
-    return evaluate(values, measure, lambda variables: resampled_moments(variables, weights))
+    return _bootstrap_each(values, weights, [measure])[0]
 
 
 def measure_group(
     members: Sequence[Member], measures: Mapping[str, Measure]
 ) -> dict[str, Estimate]:
+    by_member = [_bootstrap_each(m.values, m.weights, measures.values()) for m in members]
     return {
-        name: over_group(members, [bootstrap(m.values, m.weights, measure) for m in members])
-        for name, measure in measures.items()
+        name: over_group(members, each) for name, *each in zip(measures, *by_member, strict=True)
     }
 
 
