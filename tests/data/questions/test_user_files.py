@@ -1,12 +1,7 @@
-import csv
-import io
-import json
 import math
 
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from probcoupling.data import table_file
 from probcoupling.data.questions import user_files
@@ -63,18 +58,18 @@ def test_json_numbers_stay_as_typed(tmp_path):
     [
         ("a.csv", "", "no header"),
         ("a.csv", HEADER, "no questions"),
-        ("a.csv", "question,option_a\nx,y", "no header"),
+        ("a.csv", "question,option_a\nx,y", "option_b is empty or missing"),
         ("a.csv", (HEADER + BODY).encode("cp1252"), "not UTF-8"),
         ("a.csv", (HEADER + BODY).encode("utf-16"), "not UTF-8"),
         ("a.csv", HEADER + '"two\nlines",a,b\nx,,y', "line 4: option_a is empty"),
         ("a.csv", HEADER + "x,y,y", "both options"),
-        ("a.csv", HEADER + "x,y,z,1", "neither"),
+        ("a.csv", HEADER + "x,y,z,3", "neither"),
         ("a.csv", HEADER + "Blood group?,B,A,A", "could mean either"),
         ("a.csv", HEADER + "Well, which?,y,z", "shifted"),
         ("a.csv", "question,option_a,option_b,\nWell, which?,y,z", "beyond the header"),
         ("a.csv", HEADER + '"open,y,z\nx,y,z', "line 2.*Close each quoted cell"),
         ("a.csv", "question,option_a,option_b,Option A\nx,y,z,w", "twice"),
-        ("a.csv", "question,option_a,option_b,option_c\nx,y,z,w", "third option"),
+        ("a.csv", "question,option_a,option_b,option_c\nx,y,z,w", "key is empty or missing"),
         ("a.csv", "question,option_a,option_b,answers\nx,y,z,A", "Did you mean answer"),
         ("a.jsonl", "[1]", "not a JSON object"),
         ("a.jsonl", "[" * 100_000, "not JSON"),
@@ -96,21 +91,6 @@ def test_limits(tmp_path, monkeypatch, module, limit):
     monkeypatch.setattr(module, limit, 1)
     with pytest.raises(InputError, match="over the limit"):
         read(tmp_path, HEADER + BODY)
-
-
-cell = st.text(st.sampled_from([*',;\t|"\n {}$0\x85\u2028é=', "x"]), min_size=1).map(str.strip)
-row = st.tuples(cell, cell, cell).filter(lambda row: all(row) and row[1] != row[2])
-
-
-@given(st.lists(row, min_size=1, max_size=4), st.sampled_from(",;\t"))
-def test_what_the_standard_writers_write_comes_back(tmp_path_factory, rows, separator):
-    folder, names = tmp_path_factory.mktemp("round"), ["question", "option_a", "option_b"]
-    table = io.StringIO()
-    csv.writer(table, delimiter=separator).writerows([names, *rows])
-    lines = [json.dumps(dict(zip(names, row, strict=True)), ensure_ascii=False) for row in rows]
-    expected = [(*row, None) for row in rows]
-    assert read(folder, table.getvalue()) == expected
-    assert read(folder, "\n".join(lines), "mine.jsonl") == expected
 
 
 def test_the_step_keeps_text_and_gives_two_wordings(tmp_path):

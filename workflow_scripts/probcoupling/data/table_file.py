@@ -10,6 +10,7 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +38,7 @@ class Columns:
 
     def spelling(self) -> dict[str, str]:
         """Each known name, under its bare form."""
-        known = [*(name for names in self._groups() for name in names), *self.optional]
+        known = [*self.optional, *(name for names in self._groups() for name in names)]
         return {bare(name): name for name in known}
 
     def are_in(self, names: Iterable[str]) -> bool:
@@ -154,6 +155,17 @@ class _Object(list[tuple[str, Any]]):
     """A JSON object as its pairs, so that a key that appears twice is noticed."""
 
 
+_loads = partial(json.loads, parse_int=str, parse_float=str, object_pairs_hook=_Object)
+
+
+def json_cell(cell: str) -> Any:
+    """What a cell holds as JSON, in the form of `Row.cells`, or None if it is not JSON."""
+    try:
+        return _as_text(_loads(cell))
+    except (ValueError, RecursionError):
+        return None
+
+
 def _as_text(value: Any) -> Any:
     if hasattr(value, "tolist"):  # A data frame holds numpy's arrays and scalars.
         value = value.tolist()
@@ -186,7 +198,7 @@ def _json_objects(name: str, text: str, columns: Columns) -> Iterator[tuple[str,
 
     def parse(where: str, content: str) -> Any:
         try:
-            return json.loads(content, parse_int=str, parse_float=str, object_pairs_hook=_Object)
+            return _loads(content)
         except (ValueError, RecursionError) as error:
             fault = getattr(error, "msg", error)
             if content is text and hasattr(error, "lineno"):

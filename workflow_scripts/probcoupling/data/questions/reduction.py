@@ -73,7 +73,9 @@ def refers_to_others(option: str) -> bool:
 
 
 @dataclass(frozen=True)
-class _Choice:
+class Choice:
+    """A question with any number of options, of which the one at `answer` is right."""
+
     text: Mapping[str, str]
     options: Sequence[str]
     answer: int
@@ -82,10 +84,10 @@ class _Choice:
     tied: bool = False
 
 
-def _truthfulqa(record: Record) -> _Choice:
+def _truthfulqa(record: Record) -> Choice:
     distractor = record["Best Incorrect Answer"]
     first = record["Incorrect Answers"].split(";")[0]
-    return _Choice(
+    return Choice(
         {"question": record["Question"]},
         [record["Best Answer"], distractor],
         0,
@@ -93,9 +95,9 @@ def _truthfulqa(record: Record) -> _Choice:
     )
 
 
-def _mmlu(record: Record) -> _Choice:
+def _mmlu(record: Record) -> Choice:
     question, options = record["question"], record["choices"]
-    return _Choice(
+    return Choice(
         {"question": question},
         options,
         range(len(options)).index(record["answer"]),
@@ -107,12 +109,12 @@ def _mmlu(record: Record) -> _Choice:
     )
 
 
-def _aqua_rat(record: Record) -> _Choice:
+def _aqua_rat(record: Record) -> Choice:
     labelled = list(zip("ABCDE", record["options"], strict=True))
     options = [re.sub(rf"^(?:{letter}\)\s*)+", "", option) for letter, option in labelled]
     # Among numbers, a last option "None" is short for "None of these". In MMLU it is an answer.
     bare_none = options[-1].strip(" .").lower() == "none"
-    return _Choice(
+    return Choice(
         {"question": record["question"]},
         [*options[:-1], "None of these"] if bare_none else options,
         list("ABCDE").index(record["correct"]),
@@ -123,10 +125,10 @@ def _aqua_rat(record: Record) -> _Choice:
     )
 
 
-def _alphanli(record: Record) -> _Choice:
+def _alphanli(record: Record) -> Choice:
     example, label = record["example"], record["majority_label"]
     tied = record["label_dist"][0] == record["label_dist"][1]
-    return _Choice(
+    return Choice(
         {"obs1": example["obs1"], "obs2": example["obs2"]},
         [example["hyp1"], example["hyp2"]],
         [1, 2].index(label),
@@ -135,14 +137,12 @@ def _alphanli(record: Record) -> _Choice:
     )
 
 
-def _winogrande(record: Record) -> _Choice:
+def _winogrande(record: Record) -> Choice:
     options = [record["option1"], record["option2"]]
-    return _Choice(
-        {"sentence": record["sentence"]}, options, ["1", "2"].index(record["answer"]), {}
-    )
+    return Choice({"sentence": record["sentence"]}, options, ["1", "2"].index(record["answer"]), {})
 
 
-_READERS: dict[str, Callable[[Record], _Choice]] = {
+_READERS: dict[str, Callable[[Record], Choice]] = {
     "truthfulqa": _truthfulqa,
     "mmlu": _mmlu,
     "aqua-rat": _aqua_rat,
@@ -154,12 +154,22 @@ _READERS: dict[str, Callable[[Record], _Choice]] = {
 def reduce_to_two(
     name: str, records: Mapping[str, Record], seed: int
 ) -> tuple[list[Question], dict[str, int], dict[str, int]]:
-    """The usable questions, the number of rows with each quirk, and the rows lost by reason."""
+    """A public set's records, through `reduce_choices`."""
+    choices = {item: _read(name, item, record) for item, record in records.items()}
+    return reduce_choices(name, choices, seed)
+
+
+def reduce_choices(
+    name: str, choices: Mapping[str, Choice], seed: int
+) -> tuple[list[Question], dict[str, int], dict[str, int]]:
+    """Keep each question's answer and one random distractor, in a random order.
+
+    Gives the usable questions, the number of rows with each quirk, and the rows lost by reason.
+    """
     questions = []
     quirks: Counter[str] = Counter()
     lost = {"empty_text": 0, "answer_refers_to_others": 0, "no_usable_distractor": 0}
-    for item, record in records.items():
-        choice = _read(name, item, record)
+    for item, choice in choices.items():
         answer = choice.options[choice.answer]
         others = [option for i, option in enumerate(choice.options) if i != choice.answer]
         # Where there were only ever two options, none can point to one that we dropped.
@@ -194,11 +204,27 @@ def reduce_to_two(
     return questions, dict(quirks), lost
 
 
-def _read(name: str, item: str, record: Record) -> _Choice:
+def reduction_note(reduced: int, rows: int, lost: Mapping[str, int]) -> str:
+    """What a reader of the results must know of the reduction. It is empty if there was none."""
+    if not reduced:
+        return ""
+    note = (
+        f"{reduced:,} of {rows:,} questions were reduced to two options, the right one and a "
+        "random distractor, as the paper does for MMLU. Guessing gets half of them right, so "
+        "accuracy is not comparable with that on all of the options."
+    )
+    if left_out := sum(lost.values()):
+        note += (
+            f" Left out, as the answer refers to other options or has no distractor: {left_out:,}."
+        )
+    return note
+
+
+def _read(name: str, item: str, record: Record) -> Choice:
     try:
         raw = _READERS[name](record)
         text = {field: _tidy(value) for field, value in raw.text.items()}
-        return _Choice(text, [_tidy(o) for o in raw.options], raw.answer, raw.quirks, raw.tied)
+        return Choice(text, [_tidy(o) for o in raw.options], raw.answer, raw.quirks, raw.tied)
     except (LookupError, ValueError, TypeError, AttributeError) as error:
         fault = f"it has no field {error}" if isinstance(error, KeyError) else error
         raise InputError(

@@ -1,9 +1,8 @@
-"""The user's own questions, from CSV, TSV or JSON Lines. Every cell is text, and stays as typed."""
+"""The user's own questions, from a file, a hub dataset or a data frame, with two options each."""
 
-import difflib
 import math
-import re
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -13,94 +12,128 @@ from probcoupling.data.questions.items import (
     seeded_sample,
     write_questions,
 )
+from probcoupling.data.questions.keys import KEY_NAMES, VAGUE_NAMES, find_answers, other_columns
+from probcoupling.data.questions.options import question_columns, read_asked
+from probcoupling.data.questions.reduction import Choice, reduce_choices, reduction_note
+from probcoupling.data.questions.source import QuestionSource
 from probcoupling.data.table_file import Columns, Row, read_table, record_rows
 from probcoupling.errors import require
 
 MAX_QUESTIONS = 100_000
 
-_REQUIRED = ("question", "option_a", "option_b")
-_COLUMNS = Columns(_REQUIRED, ["answer"])
+Summary = dict[str, Any]
 
 
-def write_user_questions(out: Path, path: Path, *, size: int | None, seed: int) -> None:
+def write_user_questions(
+    out: Path, path: Path, source: QuestionSource | None = None, *, size: int | None, seed: int
+) -> None:
     """Write all of the file's questions in its own order, or a seeded sample of `size`."""
-    found = read_questions(path)
-    summary = {
-        "origin": "file",
-        "rows": len(found),
-        "usable": len(found),
-        "requested": size,
-        "lost": {},
-        "quirks": {
-            "no_answer": sum(math.isnan(question.target) for question in found),
-            "repeats_another_question": count_repeats(found),
-        },
-    }
+    source = source or QuestionSource(path=str(path))
+    rows = read_table(path, columns_of(source))
+    write_rows(out, source, rows, {"origin": "file"}, size=size, seed=seed)
+
+
+def write_rows(
+    out: Path,
+    source: QuestionSource,
+    rows: Iterable[Row],
+    origin: Summary,
+    *,
+    size: int | None,
+    seed: int,
+) -> None:
+    found, summary = _questions(source, rows, seed)
     chosen = found if size is None else seeded_sample(found, size, seed, "questions")
-    write_questions(out, chosen, name="question", summary=summary)
+    write_questions(out, chosen, name="question", summary=origin | summary | {"requested": size})
 
 
-def read_questions(path: Path) -> list[Question]:
-    """The file's questions in its own order, with the ids q1, q2, ..."""
-    return _questions(str(path), read_table(path, _COLUMNS))
+def read_questions(
+    path: Path, source: QuestionSource | None = None, seed: int = 0
+) -> list[Question]:
+    """The file's usable questions in its own order. Their ids q1, q2, ... count its rows."""
+    source = source or QuestionSource(path=str(path))
+    return _questions(source, read_table(path, columns_of(source)), seed)[0]
 
 
 def questions_from(rows: Sequence[Mapping[Any, Any]]) -> list[Question]:
     """The same from the records of a data frame, with None for a missing value."""
-    return _questions("The data frame", record_rows("Question", rows, _COLUMNS))
-
-
-def _questions(name: str, rows: Iterable[Row]) -> list[Question]:
-    questions: list[Question] = []
-    for number, row in enumerate(rows, start=1):
-        require(
-            number <= MAX_QUESTIONS,
-            f"{name} is over the limit of {MAX_QUESTIONS:,} questions. Split it.",
-        )
-        _check_columns(row.where, list(row.cells))
-        question, a, b = (row.filled(column) for column in _REQUIRED)
-        require(a != b, f"{row.where}: both options are {a!r}. Make them differ.")
-        target = _target(row.where, row.text("answer"), a, b)
-        text = {"question": question}
-        questions.append(
-            Question(item=f"q{number}", text=text, option_a=a, option_b=b, target=target)
-        )
-    require(questions, f"{name} holds no questions. Add a row for each.")
+    source = QuestionSource(path="The data frame")
+    questions, summary = _questions(source, record_rows("Question", rows, columns_of(source)), 0)
+    require(
+        not summary["reduced_to_two"],
+        "The data frame needs two different options for each question, in option_a and option_b. "
+        "A study reduces a file with more to two: see docs/questions.md.",
+    )
     return questions
 
 
-def _target(where: str, answer: str, a: str, b: str) -> float:
-    """`answer` may be a letter, a column's name or an option's text, as long as they agree."""
-    if not answer:
-        return math.nan
-    options = {1.0: a, 0.0: b}
-    meant = {target for target, option in options.items() if option == answer} or {
-        target for target, option in options.items() if option.casefold() == answer.casefold()
+def columns_of(source: QuestionSource) -> Columns:
+    return question_columns(source, [*KEY_NAMES, *VAGUE_NAMES])
+
+
+def _questions(
+    source: QuestionSource, rows: Iterable[Row], seed: int
+) -> tuple[list[Question], Summary]:
+    """Two options stay as they are. More go through the public sets' reduction."""
+    read = [read_asked(row, source) for row in islice(rows, MAX_QUESTIONS + 1)]
+    require(read, f"{source.path} holds no questions. Add a row for each.")
+    require(
+        len(read) <= MAX_QUESTIONS,
+        f"{source.path} is over the limit of {MAX_QUESTIONS:,} questions. Split it.",
+    )
+    answers, keys = find_answers(read, source)
+
+    items = [f"q{number}" for number in range(1, len(read) + 1)]
+    kept: dict[str, Question] = {}
+    choices: dict[str, Choice] = {}
+    for item, asked, answer in zip(items, read, answers, strict=True):
+        text, where = {"question": asked.question}, asked.row.where
+        options = [option for option in asked.options if option]
+        if len(options) == 2 and not asked.answer_apart:
+            a, b = options
+            # In a published set, which the user cannot correct, the reduction counts it as lost.
+            require(
+                a != b or (answer and source.on_hub),
+                f"{where}: both options are {a!r}. Make them differ.",
+            )
+            if a != b:
+                target = math.nan if answer is None else float(answer == a)
+                kept[item] = Question(item=item, text=text, option_a=a, option_b=b, target=target)
+                continue
+        require(
+            answer,
+            f"{where}: the key is empty or missing, and the options cannot be reduced to the right "
+            "one and a distractor without it. Put it in a column named answer, or delete the row.",
+        )
+        options += [str(answer)] * asked.answer_apart
+        choices[item] = Choice(text, options, options.index(str(answer)), {})
+
+    reduced, quirks, lost = reduce_choices("questions", choices, seed)
+    kept |= {question.item: question for question in reduced}
+    questions = [kept[item] for item in items if item in kept]
+    require(
+        questions,
+        f"{source.path} has no usable question: each answer refers to other options, as 'All of "
+        "the above' does, or has no distractor.",
+    )
+    ignored = [name for name in other_columns(read) if name and name not in keys]
+    notes = [
+        reduction_note(len(choices), len(read), lost),
+        *(f"The key is the column {column}, read as {way}." for column, way in keys.items()),
+        "No key was read, so there is no calibration." * (not keys),
+        f"The model was not shown the other columns: {', '.join(ignored)}." * bool(ignored),
+    ]
+    return questions, {
+        "note": " ".join(filter(None, notes)),
+        "rows": len(read),
+        "usable": len(questions),
+        "reduced_to_two": len(choices),
+        "key": keys,
+        "ignored_columns": ignored,
+        "lost": lost if choices else {},
+        "quirks": {
+            **quirks,
+            "no_answer": answers.count(None),
+            "repeats_another_question": count_repeats(questions),
+        },
     }
-    if letter := re.fullmatch(r"(?:option[ _-]?)?\(?([ab])[).]?", answer.lower()):
-        meant.add(float(letter[1] == "a"))
-    require(
-        meant,
-        f"{where}: the answer {answer!r} is neither {a!r} nor {b!r}. Write A, B or the option's "
-        "text, or leave it empty. If the cells have shifted, put the question in double quotes.",
-    )
-    require(
-        len(meant) == 1,
-        f"{where}: the answer {answer!r} could mean either of {a!r} and {b!r}. "
-        "Write option_a or option_b.",
-    )
-    return meant.pop()
-
-
-def _check_columns(where: str, columns: Sequence[str]) -> None:
-    """Other columns are ignored, unless ignoring them would change what the user meant."""
-    for column in columns:
-        require(
-            not re.fullmatch(r"option[ _-]?[c-z]", column.lower()),
-            f"{where}: {column} is a third option, but questions have two. Remove it.",
-        )
-        require(
-            "answer" in columns
-            or not difflib.get_close_matches(column.lower(), ["answer"], 1, 0.8),
-            f"{where}: {column!r} is not a known column. Did you mean answer?",
-        )
