@@ -22,9 +22,10 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header(name, value)
         self.send_header("Content-Length", str(len(content)))
         self.end_headers()
-        self.wfile.write(content)
+        if self.command != "HEAD":
+            self.wfile.write(content)
 
-    do_POST = do_GET
+    do_POST = do_HEAD = do_GET
 
     def handle(self):
         with suppress(ConnectionError):  # clients time out and get killed on purpose

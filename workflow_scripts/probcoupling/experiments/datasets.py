@@ -9,6 +9,7 @@ from pathlib import Path
 from probcoupling.data.entities.definition import check_capacity, load_definition
 from probcoupling.data.passages.sources import FRAMINGS, corpora_of
 from probcoupling.data.questions.public_sets import original_files
+from probcoupling.data.questions.source import QuestionSource
 from probcoupling.errors import require
 from probcoupling.settings.base import SLUG, expand_home
 from probcoupling.settings.explain import suggest
@@ -30,6 +31,8 @@ class Dataset:
     frozen: Path | None = None
     limit: int | None = None
     """How many of its questions to use; None for the usual number."""
+    questions: QuestionSource | None = None
+    """Its entry in the setting `questions`, if it has one."""
 
     @property
     def fictional(self) -> bool:
@@ -63,9 +66,12 @@ def existing_file(key: str, name: str, hint: str = "") -> Path:
     return path
 
 
-def dataset_name(path: str | Path) -> str:
-    """A dataset is named after its file."""
-    name = re.sub(r"[^a-z0-9._]+", "-", Path(path).stem.lower()).strip("-._")
+def dataset_name(path: str | Path | QuestionSource) -> str:
+    """A dataset is named after its file, or after its id on the hub."""
+    stem, path = (
+        (path.stem, path.path) if isinstance(path, QuestionSource) else (Path(path).stem, path)
+    )
+    name = re.sub(r"[^a-z0-9._]+", "-", stem.lower()).strip("-._")
     require(re.fullmatch(SLUG, name), f"{path}: put Latin letters or digits in the file's name.")
     return name
 
@@ -130,6 +136,13 @@ def _questions(settings: Settings) -> Iterator[Dataset]:
     for entry in settings.questions:
         from probcoupling.data.questions.user_files import read_questions
 
-        path = existing_file("questions", entry)
-        read_questions(path)
-        yield Dataset(name=dataset_name(path), generator="questions", files={"file": path})
+        files = {} if entry.on_hub else {"file": existing_file("questions", entry.path)}
+        if files:
+            read_questions(files["file"], entry)
+        yield Dataset(
+            name=dataset_name(entry),
+            generator="questions",
+            files=files,
+            limit=entry.sample,
+            questions=entry,
+        )

@@ -133,8 +133,8 @@ def models_of(settings: Settings, experiment: str, grid: Grid) -> list[str]:
 
 
 def datasets_of(settings: Settings, experiment: str, grid: Grid) -> list[str]:
-    listed = settings.datasets if grid.fictional else [*settings.question_sets, *settings.questions]
-    usable = [dataset_name(entry) for entry in listed]
+    sets = [*settings.question_sets, *map(dataset_name, settings.questions)]
+    usable = list(map(dataset_name, settings.datasets)) if grid.fictional else sets
     for name in grid.datasets or []:
         require(
             name in usable,

@@ -86,9 +86,9 @@ def _with_asked_questions(settings: Settings, layers: Layers) -> Settings:
     if _last(layers, "question_sets") > decided:
         asked += settings.question_sets
     if _last(layers, "questions") >= decided:
-        asked += settings.questions
+        asked += map(dataset_name, settings.questions)
     covered = {name for grid in grids for name in datasets_of(settings, "questions", grid)}
-    missing = [name for name in dict.fromkeys(map(dataset_name, asked)) if name not in covered]
+    missing = [name for name in dict.fromkeys(asked) if name not in covered]
     if not missing:
         return settings
     update = {"questions": [*grids, Questions(datasets=missing)]}

@@ -10,6 +10,7 @@ from probcoupling.data.entities.names import NameCheck
 from probcoupling.data.entities.targets import LEVELS, MixtureQ, checked_levels
 from probcoupling.data.passages.settings import Corpus, Generation
 from probcoupling.data.questions.public_sets import NAMES
+from probcoupling.data.questions.source import QuestionSource, as_block
 from probcoupling.endpoint.secrets import conceal
 from probcoupling.endpoint.settings import Endpoint
 from probcoupling.errors import require
@@ -112,8 +113,8 @@ class Settings(Site):
     """A copy of an earlier run's `data` folder, used in place of a generator."""
     question_sets: Several[QuestionSet] = list(NAMES)
     questions_per_set: Entities | None = None
-    questions: Several[Location] = []
-    """Paths to the user's own question files."""
+    questions: Several[Annotated[QuestionSource, BeforeValidator(as_block)]] = []
+    """The user's own questions: files or hub datasets."""
 
     lora: Lora = Lora()
     fft: Full = Full()

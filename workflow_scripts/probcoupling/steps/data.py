@@ -18,6 +18,7 @@ from probcoupling.data.passages.settings import Corpus, Generation
 from probcoupling.data.passages.sources import corpora_of, style_of
 from probcoupling.data.passages.training_set import training_set as build_training_set
 from probcoupling.data.questions.reduction import write_public_set
+from probcoupling.data.questions.source import QuestionSource
 from probcoupling.data.questions.user_files import write_user_questions
 from probcoupling.endpoint.settings import Endpoint
 from probcoupling.steps.task import Task
@@ -94,9 +95,18 @@ def question_set(task: Task, *, name: str, questions: int | None, seed: int) -> 
     write_public_set(task.out, name, files, size=questions, seed=seed)
 
 
-def user_questions(task: Task, *, questions: int | None, seed: int) -> None:
+def user_questions(
+    task: Task, *, questions: int | None, seed: int, source: QuestionSource | None = None
+) -> None:
     """Take all of the user's own questions, or a seeded sample of them."""
-    write_user_questions(task.out, task.inputs["file"], size=questions, seed=seed)
+    write_user_questions(task.out, task.inputs["file"], source, size=questions, seed=seed)
+
+
+def hub_questions(task: Task, *, source: QuestionSource, questions: int | None, seed: int) -> None:
+    """The same for one split of a dataset on the hub."""
+    from probcoupling.data.questions.hub import write_hub_questions
+
+    write_hub_questions(task.out, source, task.store, size=questions, seed=seed)
 
 
 def copy_frozen(task: Task) -> None:

@@ -49,11 +49,13 @@ def data_jobs(
 
 def _question_job(settings: Settings, layout: Layout, dataset: Dataset) -> Job:
     own = "file" in dataset.files
+    step = "user_questions" if own else "hub_questions" if dataset.questions else "question_set"
+    which = {"name": dataset.name} if step == "question_set" else {"source": dataset.questions}
     sample = {"questions": dataset.limit, "seed": settings.corpus.seed}
     return Job(
-        step="user_questions" if own else "question_set",
+        step=step,
         output=layout.data(dataset.name, QUESTION_FILES[0]),
-        settings=sample if own else {"name": dataset.name, **sample},
+        settings={**which, **sample},
         files=dataset.files,
         experiment="data",
     )

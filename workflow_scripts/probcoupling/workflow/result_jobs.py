@@ -227,8 +227,8 @@ def _reported(settings: Settings, runs: Sequence[Run]) -> dict[str, object]:
     used = {run.model: settings.registry[run.model] for run in runs}
     shown = settings.model_dump(mode="json", exclude=NOT_REPORTED)
     shown["names"] = settings.names.method
-    for key in ("datasets", "questions"):
-        shown[key] = [Path(entry).name for entry in shown[key]]
+    shown["datasets"] = [Path(entry).name for entry in settings.datasets]
+    shown["questions"] = [q.path if q.on_hub else Path(q.path).name for q in settings.questions]
     if settings.frozen_corpus:
         shown |= dict.fromkeys(["generator", "generation", "names"], "as in the frozen corpus")
     elif settings.generator == "llm":
