@@ -61,3 +61,16 @@ def test_bfloat16_without_its_instructions_rounds_as_torch_does(transposed, monk
     x, weight = (torch.randn(size, 48, generator=generator).bfloat16() for size in (5, 70))
     weight = weight.T.contiguous().T if transposed else weight
     torch.testing.assert_close(kernels.linear(x, weight), x @ weight.T)
+
+
+@pytest.mark.parametrize("onednn", [False, torch.backends.mkldnn.is_available()])
+@pytest.mark.parametrize("shape", [(70, 48), (5, 300), (300, 5), (20, 30)])
+def test_a_product_in_tiles_has_the_value_and_gradient_of_a_whole_one(shape, onednn, monkeypatch):
+    monkeypatch.setattr(kernels, "ONEDNN", onednn)
+    generator = torch.Generator().manual_seed(0)
+    x = torch.randn(3, shape[0], generator=generator, requires_grad=True)
+    weight = torch.randn(shape, generator=generator).bfloat16()
+    found, expected = kernels.product(x, weight), x @ weight.float()
+    gradients = [torch.autograd.grad(y.sin().sum(), x)[0] for y in (found, expected)]
+    torch.testing.assert_close(found, expected, rtol=1e-4, atol=1e-4)
+    torch.testing.assert_close(*gradients, rtol=1e-3, atol=1e-3)

@@ -85,10 +85,10 @@ def add_product(total: Tensor, left: Tensor, right: Tensor, scale: float = 1) ->
 
 
 def product(left: Tensor, right: Tensor) -> Tensor:
-    """`left @ right` in the precision of `left`, outside autograd."""
+    """`left @ right` in the precision of `left`, with gradients."""
     if left.dtype == right.dtype and not _lacks_instructions(left):
         return left @ right
-    return linear(left, right.T)
+    return _Linear.apply(left, right.T, None)
 
 
 def _lacks_instructions(x: Tensor) -> bool:
