@@ -88,7 +88,7 @@ def _compare(
     try:
         # With gradients on, as a mixture of experts picks its kernels by that.
         short = pack([probe[0][:3]], 1).to(model.device)
-        with _HostReads() as reads, _HostCopies(reads):
+        with _HostReads() as reads:
             packed(short)
         packed_loss, packed_gradients = _loss_and_gradients(packed, sample)
         loss_error = abs(packed_loss / loss - 1)
@@ -135,10 +135,18 @@ def _loss_and_gradients(model: nn.Module, sample: Pack) -> tuple[float, torch.Te
     return loss.item(), torch.cat(parts)
 
 
-class _HostReads(TorchDispatchMode):
+class _HostReads(TorchDispatchMode, TorchFunctionMode):
     """Notices Python reading a tensor's values, as routers do. A CUDA graph cannot hold that."""
 
     found = False
+
+    def __enter__(self) -> "_HostReads":
+        TorchFunctionMode.__enter__(self)
+        return TorchDispatchMode.__enter__(self)
+
+    def __exit__(self, *error: Any) -> None:
+        TorchDispatchMode.__exit__(self, *error)
+        TorchFunctionMode.__exit__(self, *error)
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         tags = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
@@ -148,14 +156,7 @@ class _HostReads(TorchDispatchMode):
         self.found |= reading or "grouped_mm" in str(op)
         return op(*args, **(kwargs or {}))
 
-
-class _HostCopies(TorchFunctionMode):
-    """Tells `reads` of the reads that take no kernel on a CPU."""
-
-    def __init__(self, reads: _HostReads) -> None:
-        super().__init__()
-        self.reads = reads
-
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        self.reads.found |= getattr(func, "__name__", "") in ("tolist", "cpu", "numpy")
+        """These reads take no kernel on a CPU."""
+        self.found |= getattr(func, "__name__", "") in ("tolist", "cpu", "numpy")
         return func(*args, **(kwargs or {}))
