@@ -51,7 +51,7 @@ def chosen(
     """The cases and the models that the command line names, or the usual ones."""
     parser = argparse.ArgumentParser()
     parser.add_argument("case", nargs="*", help=f"any of {', '.join(cases)}")
-    parser.add_argument("--model", action="append", help=f"a hub name, or one of {list(SHAPES)}")
+    parser.add_argument("--model", action="append", help=f"a hub name, a folder or {list(SHAPES)}")
     asked = parser.parse_args()
     if unknown := set(asked.case) - set(cases):
         parser.error(f"Unknown cases {sorted(unknown)}. Choose from {', '.join(cases)}.")
@@ -64,7 +64,8 @@ def our_model(name: str, *, float32_weights: bool = False):
     """The model as a job loads it, which in float32 keeps a checkpoint's 16-bit matrices."""
     if name in SHAPES:
         return build_model(name, dtype=torch.float32 if float32_weights else None)
-    folder = snapshot_download(name, allow_patterns=["config.json", "model*.safetensors*"])
+    files = ["config.json", "model*.safetensors*"]
+    folder = name if Path(name).is_dir() else snapshot_download(name, allow_patterns=files)
     lock = Lock(model_id=folder, revision="", chat=True)
     return load_model(lock, Path(folder), HARDWARE, float32_weights=float32_weights)
 
