@@ -5,6 +5,7 @@ SCRATCH_KEY = "{size}/{events}/{condition}"
 LOCK = OUT.lock("{model}")
 TRAINING = OUT.run(RUN, "training.json")
 READOUTS = OUT.run(RUN)
+NUDGES = OUT.run(RUN, "nudge.parquet")
 SCRATCH_READOUTS = OUT.scratch(SCRATCH_KEY)
 
 
@@ -85,6 +86,27 @@ rule hosted_readout:
         ENVIRONMENT
     resources:
         servers=1,
+    shell:
+        STEP
+
+
+rule nudge_model:
+    """One run's nudge: how the gradients of its two readouts align, by layer and span."""
+    input:
+        lock=LOCK,
+        probes=JOBS.needed(PROBES, by=NUDGES),
+        training_set=JOBS.needed(TRAINING_SET, by=NUDGES),  # unless the model is untouched
+        adapter=JOBS.needed(TRAINING, by=NUDGES),  # or the full weights
+        spec=JOBS.spec(NUDGES),
+    output:
+        NUDGES,
+    log:
+        OUT.log(f"runs/{RUN}/nudge"),
+    conda:
+        ENVIRONMENT
+    threads: JOBS.threads(NUDGES)
+    resources:
+        **JOBS.resources(NUDGES),
     shell:
         STEP
 

@@ -19,7 +19,7 @@ from probcoupling.workflow.store.fingerprint import content_digest, data_digest
 STORED_STEPS = frozenset(
     {
         *("train_lora", "train_full", "train_and_read", "scratch"),
-        *("read_untouched", "read_icl", "read_trained", "sample_local"),
+        *("read_untouched", "read_icl", "read_trained", "read_nudge", "sample_local"),
     }
 )
 """Steps whose results go into the store. Requests to a server are stored one by one instead."""
