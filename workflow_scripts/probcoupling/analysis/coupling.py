@@ -17,7 +17,7 @@ from probcoupling.analysis.measures import Measure, bootstrap, evaluate
 from probcoupling.analysis.members import Member, combined_p, grouped, over_group
 from probcoupling.analysis.resampling import permuted_moments, permuted_t
 from probcoupling.analysis.settings import Analysis
-from probcoupling.analysis.statistics import Array, Moments
+from probcoupling.analysis.statistics import NO_VARIANCE, Array, Moments
 from probcoupling.data.passages.sources import asserted_share
 
 CORRELATION: Measure = (Moments.pearson, ("confidence", "chosen"))
@@ -45,6 +45,14 @@ class Comparison:
     @property
     def informative(self) -> Array:
         return ~np.isnan(self.confidence)
+
+    @property
+    def varying(self) -> Array:
+        """The entities of those strata in which neither number is tied throughout."""
+        spreads = [
+            np.bincount(self.strata, np.nan_to_num(x) ** 2) for x in (self.confidence, self.chosen)
+        ]
+        return self.informative & (np.minimum(*spreads) > NO_VARIANCE)[self.strata]
 
     def _explained(self, estimate: Estimate) -> Estimate:
         if estimate.defined:
@@ -96,29 +104,40 @@ def basis(members: Sequence[Member]) -> str:
     return "independent-draw" if controlled else "shared-draw"
 
 
-def _evidence(member: Member) -> list[Array]:
-    """What each entity was shown."""
-    shown = ["target", "realised", "pi"] + ["q"] * bool(asserted_share(member.run.source))
-    return [member.values[name].round(6) for name in shown]
+def _evidence(member: Member) -> dict[str, Array]:
+    """What each entity was shown. Its target stands in where the realised share is not known."""
+    values = member.values
+    realised = np.where(np.isnan(values["realised"]), values["target"], values["realised"])
+    shown = {"realised": realised, "pi": values["pi"]}
+    if asserted_share(member.run.source):
+        shown = {"target": values["target"], **shown, "q": values["q"]}
+    return {name: column.round(6) for name, column in shown.items()}
+
+
+def _ranked(member: Member) -> Comparison:
+    # Sums of the same terms differ in their last bits, which must not break a tie. Masses are
+    # float32, so in the stated number anything beyond six decimals is rounding as well.
+    pair = member.values["both"].round(12).round(6), member.values["internal"].round(12)
+    if member.run.on_questions:
+        strata, needed = strata_of(np.sign(member.values["target"] - 0.5)), []
+    else:
+        shown = _evidence(member)
+        strata = strata_of(*shown.values())
+        needed = [shown[name] for name in ("realised", "q") if name in shown]
+    usable = ~np.isnan([*pair, *needed]).any(axis=0)
+    sizes = np.where(usable, np.bincount(strata, usable)[strata], np.nan)
+    # Ranks run on from one stratum to the next, and `within` takes out each one's mean.
+    ranks = [rankdata(strata_of(~usable, strata, each)) / sizes for each in pair]
+    return Comparison.within(strata, *ranks)
 
 
 def ranked(members: Sequence[Member]) -> list[Comparison]:
     """The ranks of the both-answers and internal readouts among entities with equal evidence.
 
-    Questions are compared with those that have the same right option.
+    An entity whose evidence is not known is left out. Questions are compared with those that have
+    the same right option.
     """
-    compared = []
-    for member in members:
-        right = [np.sign(member.values["target"] - 0.5)]
-        strata = strata_of(*(right if member.run.on_questions else _evidence(member)))
-        # Masses are float32, so finer differences in the stated number are rounding.
-        pair = member.values["both"].round(6), member.values["internal"]
-        usable = ~np.isnan(pair).any(axis=0)
-        sizes = np.where(usable, np.bincount(strata, usable)[strata], np.nan)
-        # Ranks run on from one stratum to the next, and `within` takes out each one's mean.
-        ranks = [rankdata(strata_of(~usable, strata, each)) / sizes for each in pair]
-        compared.append(Comparison.within(strata, *ranks))
-    return compared
+    return [_ranked(member) for member in members]
 
 
 def rank_p(
@@ -137,7 +156,7 @@ def rank_test(members: Sequence[Member], analysis: Analysis) -> dict[str, Estima
 
 def _columns(member: Member, draw: str = "") -> tuple[list[Array], Array, Array]:
     """What defines the strata, c, and the chosen answer's probability."""
-    keys = [*_evidence(member), member.values[f"{draw}choices"]]
+    keys = [*_evidence(member).values(), member.values[f"{draw}choices"]]
     return keys, member.values[f"{draw}confidence"], member.values[f"{draw}chosen"]
 
 
