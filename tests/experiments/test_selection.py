@@ -57,7 +57,12 @@ def test_scratch_can_run_alone():
 
 @pytest.mark.parametrize(
     ("study", "expected"),
-    [("paper", ALL), ("quick", ALL), ("smoke", ALL), ("workstation", ALL - {"framing"})],
+    [
+        ("paper", ALL),
+        ("quick", ALL - {"leakage", "mixtures", "framing"}),
+        ("smoke", ALL),
+        ("workstation", ALL - {"framing"}),
+    ],
 )
 def test_a_change_to_one_experiment_leaves_a_built_in_study_its_others(study, expected, capsys):
     assert experiments(plan(study=study, experiments={"install": {"methods": "icl"}})) == expected

@@ -26,7 +26,7 @@ def test_smoke_writes_every_result(smoke):
     assert set(alignment["method"]) == {"none", "icl", "lora", "fft"}
     assert alignment["ccc_internal_verbalized"].notna().all()
     about = json.loads(pq.read_schema(smoke.path / READ).metadata[b"probcoupling"])
-    assert (about["format"], about["model_id"]) == (1, "random/qwen3")
+    assert (about["format"], about["model_id"]) == (2, "random/qwen3")
 
 
 def test_full_weights_and_checkpoints_do_not_stay(smoke):

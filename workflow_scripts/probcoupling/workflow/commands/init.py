@@ -11,13 +11,15 @@ from probcoupling.shipped import workflow_root
 
 include: workflow_root() / "Snakefile"
 """
-COPIED = ("config.yaml", "slurm/config.yaml", "profiles/default/config.yaml", "examples/small.yaml")
+COPIED = ("config.yaml", "slurm/config.yaml", "profiles/default/config.yaml")
 
 
 def init(folder: Path) -> None:
     """Write the files that `folder` lacks, and leave those that it has."""
+    root = workflow_root()
+    examples = sorted(str(path.relative_to(root)) for path in root.glob("examples/**/*.*"))
     texts = {"Snakefile": SNAKEFILE} | {
-        name: (workflow_root() / name).read_text() for name in COPIED
+        name: (root / name).read_text(encoding="utf-8") for name in (*COPIED, *examples)
     }
     docs = folder / "docs"
     if docs.is_symlink() and docs.readlink().match("probcoupling/workflow/docs"):
@@ -27,9 +29,9 @@ def init(folder: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             if path == docs:
-                path.symlink_to(workflow_root() / name)  # a copy would not follow an upgrade
+                path.symlink_to(root / name)  # a copy would not follow an upgrade
             else:
-                with path.open("x") as file:
+                with path.open("x", encoding="utf-8") as file:
                     file.write(texts[name])
             print(f"Wrote {path}")
         except FileExistsError:
@@ -48,6 +50,6 @@ def main() -> None:
     print(
         f"The built-in studies, models and datasets are in {workflow_root() / 'resources'}.\n"
         f"Next, in {folder}:\n"
-        "  snakemake all --config study=examples/small.yaml   # one small model, about a minute\n"
-        "  snakemake all                                      # every figure, about 16 minutes"
+        "  snakemake all --config study=examples/small.yaml   # one model, in context\n"
+        "  snakemake all                                      # `quick`: fine-tuning too"
     )
