@@ -16,11 +16,11 @@ def shipped(dataset):
 
 
 class Pipeline:
-    def __init__(self, folder, definition, count, corpus, names=None, titles=None):
+    def __init__(self, folder, definition, count, corpus, names=None, titles=None, **targets):
         self.folder, self.corpus = Path(folder), corpus
         self.inputs = {"definition": definition} | ({"titles": titles} if titles else {})
         settings = {"dataset": definition.stem, "seed": 0, "names": names or NameCheck()}
-        out = self._run(entities, "entities", entities=count, **settings)
+        out = self._run(entities, "entities", entities=count, **settings, **targets)
         self.inputs["items"] = out / "items.parquet"
         out = self._run(template_biographies, "biographies", seed=0)
         self.inputs["biographies"] = out / "biographies.parquet"

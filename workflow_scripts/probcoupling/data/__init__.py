@@ -6,4 +6,5 @@ B.3.2   passages/    biographies.py
 B.3.3   passages/    corpus.py, and then training_set.py; filters/ says what is rejected
 
 A generator writes the text: passages/llm.py as in the paper, or passages/templates.py.
+user_corpus.py takes entities and passages from the user's table instead.
 """

@@ -2,19 +2,26 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from probcoupling.data.entities.definition import check_capacity, load_definition
+from probcoupling.data.entities.targets import LEVELS
 from probcoupling.data.passages.sources import FRAMINGS, corpora_of
 from probcoupling.data.questions.public_sets import original_files
 from probcoupling.data.questions.source import QuestionSource
-from probcoupling.errors import require
+from probcoupling.data.table_file import SUFFIXES
+from probcoupling.errors import InputError, require
 from probcoupling.settings.base import SLUG, expand_home
 from probcoupling.settings.explain import suggest
 from probcoupling.settings.study import Settings
+from probcoupling.settings.yaml_file import read_mapping
 from probcoupling.shipped import workflow_root
+
+if TYPE_CHECKING:
+    from probcoupling.data.user_corpus import UserCorpus
 
 BUILT_IN = workflow_root() / "resources" / "datasets"
 EXAMPLE_QUESTIONS = workflow_root() / "resources" / "questions" / "example.csv"
@@ -24,11 +31,14 @@ EXAMPLE_QUESTIONS = workflow_root() / "resources" / "questions" / "example.csv"
 class Dataset:
     name: str
     generator: str
-    """`template` or `llm` for a fictional dataset, else `questions`."""
+    """`template` or `llm` for a fictional dataset, `user` for the user's table, or `questions`."""
     files: dict[str, Path]
     """What it is made from, by role."""
     names_checked: bool = False
+    levels: Sequence[float] = ()
+    """The distinct targets of its entities."""
     frozen: Path | None = None
+    table: "UserCorpus | None" = None
     limit: int | None = None
     """How many of its questions to use; None for the usual number."""
     questions: QuestionSource | None = None
@@ -42,7 +52,7 @@ class Dataset:
         if self.frozen and source != "none":
             summary = self.frozen_file(f"passages/{corpora_of(source)[0]}/summary.json")
             return json.loads(summary.read_bytes())["generator"]
-        return "template" if source in FRAMINGS else self.generator
+        return "template" if source in FRAMINGS and not self.table else self.generator
 
     def frozen_file(self, name: str) -> Path:
         assert self.frozen
@@ -83,13 +93,57 @@ def _fictional(settings: Settings) -> Iterator[Dataset]:
             yield _frozen(settings, Path(settings.frozen_corpus), dataset_name(entry))
             continue
         path = built_in.get(entry) or existing_file("datasets", entry, suggest(entry, built_in))
+        if path.suffix.lower() in SUFFIXES and not _defines_a_dataset(path):
+            yield _users_table(settings, path)
+            continue
         check_capacity(load_definition(path), settings.entities)
+        for level in settings.levels:
+            settings.mixture_q.of(level)
         yield Dataset(
             name=dataset_name(path),
             generator=settings.generator,
             files={"definition": path},
             names_checked=settings.names.method != "none",
+            levels=settings.levels,
         )
+
+
+def _defines_a_dataset(path: Path) -> bool:
+    """Whether a .json or .txt file is YAML that defines a dataset, and so is not a table."""
+    try:
+        return path.suffix.lower() in (".json", ".txt") and "claim" in read_mapping(path)
+    except InputError:
+        return False
+
+
+def _users_table(settings: Settings, path: Path) -> Dataset:
+    from probcoupling.data.user_corpus import read_user_corpus
+
+    name = dataset_name(path)
+    table = read_user_corpus(path, name, settings.entities)
+    levels = _given_levels(settings, path, [(each.target, each.q) for each in table.entities])
+    return Dataset(name=name, generator="user", files={"table": path}, levels=levels, table=table)
+
+
+def _given_levels(
+    settings: Settings, origin: Path, targets: Sequence[tuple[float, float]]
+) -> list[float]:
+    """The levels of entities that come with their own p and q, which no setting may contradict."""
+    levels = sorted({p for p, _ in targets})
+    require(
+        tuple(settings.levels) == LEVELS
+        or (
+            set(levels) <= set(settings.levels)
+            and len(levels) == min(len(targets), len(settings.levels))
+        ),
+        f"`levels` cannot change the targets in {origin}, which are "
+        f"{', '.join(map(str, levels))}. Remove the setting.",
+    )
+    require(
+        all(settings.mixture_q.of(p) in (None, q) for p, q in targets),
+        f"`mixture_q` cannot change the q of the entities in {origin}. Remove the setting.",
+    )
+    return levels
 
 
 def _frozen_file(folder: Path, name: str) -> Path:
@@ -106,10 +160,11 @@ def _frozen(settings: Settings, corpus: Path, name: str) -> Dataset:
         "Copy it somewhere else first.",
     )
     folder = corpus / name
-    entities = pq.read_metadata(_frozen_file(folder, "items.parquet")).num_rows
+    items = pq.read_table(_frozen_file(folder, "items.parquet"), columns=["target", "q"])
+    targets = [(item["target"], item["q"]) for item in items.to_pylist()]
     require(
-        entities >= settings.entities,
-        f"`entities` is {settings.entities}, but {folder} holds only {entities}.",
+        len(targets) >= settings.entities,
+        f"`entities` is {settings.entities}, but {folder} holds only {len(targets)}.",
     )
     summaries = [json.loads(path.read_bytes()) for path in folder.glob("passages/*/summary.json")]
     names = json.loads(_frozen_file(folder, "names.json").read_bytes())
@@ -118,6 +173,7 @@ def _frozen(settings: Settings, corpus: Path, name: str) -> Dataset:
         generator=min((summary["generator"] for summary in summaries), default="template"),
         files={},
         names_checked=names["method"] != "none",
+        levels=_given_levels(settings, folder, targets[: settings.entities]),
         frozen=folder,
     )
 

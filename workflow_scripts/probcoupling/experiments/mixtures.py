@@ -14,6 +14,7 @@ from probcoupling.settings.base import Several
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+    from probcoupling.analysis.readouts import Items
     from probcoupling.analysis.tables import RunSet
 
 Share = Annotated[float, Field(ge=0, le=1, multiple_of=0.01)]
@@ -25,7 +26,7 @@ def trade_off(runs: "RunSet") -> "DataFrame":
     """A row for each group and readout: its CCC with p and with q, and the fitted share of q."""
     import numpy as np
 
-    from probcoupling.analysis.estimates import with_intervals
+    from probcoupling.analysis.estimates import undefined, with_intervals
     from probcoupling.analysis.measures import mixture_measures
     from probcoupling.analysis.tables import group_table
 
@@ -37,8 +38,18 @@ def trade_off(runs: "RunSet") -> "DataFrame":
         if any(np.isfinite(member.values["completion_mass"]).any() for member in group.members):
             readouts.append("completion")
         for readout in readouts:
-            rows.append(group.row(group.measure(mixture_measures(readout)), pi=pi, readout=readout))
+            estimates = group.measure(mixture_measures(readout))
+            if any(_q_follows_p(member.values) for member in group.members):
+                estimates["asserted_share"] = undefined(
+                    "q is a function of p, so no fit can tell which of them a readout follows"
+                )
+            rows.append(group.row(estimates, pi=pi, readout=readout))
     return group_table(rows, ["pi", "readout", *with_intervals(*mixture_measures(""))])
+
+
+def _q_follows_p(items: "Items") -> bool:
+    """If so, a readout that is a curved function of p alone would be fitted as following q."""
+    return len(set(zip(items["target"], items["q"], strict=True))) == len(set(items["target"]))
 
 
 class Mixtures(InstallingGrid):

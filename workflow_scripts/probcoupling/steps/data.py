@@ -9,17 +9,25 @@ from collections.abc import Sequence
 import pandas as pd
 
 from probcoupling.data.entities.definition import Definition, load_definition
-from probcoupling.data.entities.draw import Entity, draw_entities, read_entities, save_entities
+from probcoupling.data.entities.draw import (
+    Entity,
+    draw_entities,
+    probes,
+    read_entities,
+    save_entities,
+)
 from probcoupling.data.entities.names import NameCheck
 from probcoupling.data.entities.targets import INDEPENDENT, LEVELS, MixtureQ
 from probcoupling.data.passages import templates
 from probcoupling.data.passages.biographies import Biographies, read_biographies
+from probcoupling.data.passages.corpus import save_corpus
 from probcoupling.data.passages.settings import Corpus, Generation
 from probcoupling.data.passages.sources import corpora_of, style_of
 from probcoupling.data.passages.training_set import training_set as build_training_set
 from probcoupling.data.questions.reduction import write_public_set
 from probcoupling.data.questions.source import QuestionSource
 from probcoupling.data.questions.user_files import write_user_questions
+from probcoupling.data.user_corpus import read_user_corpus
 from probcoupling.endpoint.settings import Endpoint
 from probcoupling.steps.task import Task
 
@@ -48,7 +56,20 @@ def entities(
         levels=levels,
         mixture_q=mixture_q,
     )
-    save_entities(task.out, definition, drawn, seed=seed, check=names, redrawn=redrawn)
+    asked = probes(definition, drawn, seed)
+    save_entities(task.out, drawn, asked, name_check=names.method, redrawn=redrawn)
+
+
+def user_entities(task: Task, *, dataset: str, entities: int, seed: int) -> None:
+    """Take the entities and their questions from the user's table."""
+    own = read_user_corpus(task.inputs["table"], dataset, entities)
+    save_entities(task.out, own.entities, own.probes(seed))
+
+
+def user_passages(task: Task, *, dataset: str, entities: int, source: str) -> None:
+    """Take one corpus from the user's table, unfiltered."""
+    own = read_user_corpus(task.inputs["table"], dataset, entities)
+    save_corpus(own.passages(source), task.out, generator="user", source=source)
 
 
 def template_biographies(task: Task, *, seed: int) -> None:

@@ -1,10 +1,11 @@
 """Jobs that make datasets: only the sources that some run needs."""
 
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
+from probcoupling.data.entities.targets import LEVELS, percent
 from probcoupling.data.passages.settings import Corpus, Generation
 from probcoupling.data.passages.sources import corpora_of, style_of
 from probcoupling.experiments.datasets import Dataset, existing_file
@@ -33,6 +34,8 @@ def data_jobs(
         yield _frozen_job(layout, dataset, layout.data(name, ENTITY_FILES[0]), ENTITY_FILES)
         for source in corpora(sources):
             yield _frozen_job(layout, dataset, layout.passages(name, source), PASSAGE_FILES)
+    elif dataset.table:
+        yield from _table_jobs(settings, layout, dataset, sources)
     else:
         yield _entity_job(settings, layout, dataset)
         yield from _writing_jobs(settings, layout, dataset, sources)
@@ -73,6 +76,8 @@ def _entity_job(settings: Settings, layout: Layout, dataset: Dataset) -> Job:
             "entities": settings.entities,
             "seed": settings.corpus.seed,
             "names": names,
+            "levels": settings.levels,
+            "mixture_q": settings.mixture_q,
         },
         files=files,
         experiment="data",
@@ -99,13 +104,35 @@ def _writing_jobs(
     for source in corpora(sources):
         generator = dataset.generator_of(source)
         paid = generator == "llm"
-        requests = passage_requests(settings.entities, source, settings.corpus, settings.generation)
+        requests = passage_requests(
+            settings.entities, source, settings.corpus, settings.generation, settings.levels
+        )
         yield job(
             step=f"{generator}_passages",
             output=layout.passages(dataset.name, source),
             settings={"source": source, "corpus": settings.corpus, **(server if paid else {})},
             inputs={**items, "biographies": biographies} if source in detailed else items,
             cost=Cost(requests=paid * requests),
+        )
+
+
+def _table_jobs(
+    settings: Settings, layout: Layout, dataset: Dataset, sources: Collection[str]
+) -> Iterator[Job]:
+    assert dataset.table
+    job = partial(Job, files=dataset.files, experiment="data")
+    first = {"dataset": dataset.name, "entities": settings.entities}
+    yield job(
+        step="user_entities",
+        output=layout.data(dataset.name, ENTITY_FILES[0]),
+        settings={**first, "seed": settings.corpus.seed},
+    )
+    for source in corpora(sources):
+        dataset.table.require_enough(source, settings.corpus)
+        yield job(
+            step="user_passages",
+            output=layout.passages(dataset.name, source),
+            settings={**first, "source": source},
         )
 
 
@@ -120,13 +147,18 @@ def biography_requests(entities: int) -> int:
     return 2 * entities
 
 
-def passage_requests(entities: int, source: str, corpus: Corpus, generation: Generation) -> int:
+def passage_requests(
+    entities: int,
+    source: str,
+    corpus: Corpus,
+    generation: Generation,
+    levels: Sequence[float] = LEVELS,
+) -> int:
     """Requests to an LLM if nothing is rejected, for entities spread evenly over the targets."""
-
-    def for_one_value(tenths: int) -> int:
-        wanted = corpus.training_passages * tenths // 10
-        wanted += math.ceil(corpus.validation_passages * tenths / 10)
-        return math.ceil(wanted / generation.passages_per_request)
-
-    shares = (5,) if style_of(source).asserted else (1, 3, 5, 7, 9)
-    return round(2 * entities * sum(map(for_one_value, shares)) / len(shares))
+    shares = [50] if style_of(source).asserted else [percent(level) for level in levels]
+    requests = sum(
+        math.ceil(sum(corpus.needed(share)) / generation.passages_per_request)
+        for about_a in shares
+        for share in (about_a, 100 - about_a)
+    )
+    return round(entities * requests / len(shares))

@@ -111,6 +111,10 @@ class _Unrelated(Section):
     unrelated: dict[Text, Attribute]
 
 
+def usual_unrelated() -> dict[str, Attribute]:
+    return _read_file(resource("unrelated.yaml"), _Unrelated).unrelated
+
+
 class Definition(Section):
     attribute: Text
     claim: Text
@@ -131,9 +135,7 @@ class Definition(Section):
     """The same for all three biographies."""
     words: dict[Text, Choices] = {}
     """Fillers for slots, drawn once per entity."""
-    unrelated: dict[Text, Attribute] = Field(
-        default_factory=lambda: _read_file(resource("unrelated.yaml"), _Unrelated).unrelated
-    )
+    unrelated: dict[Text, Attribute] = Field(default_factory=usual_unrelated)
 
     def about_value(self, value: str) -> About:
         return self.about.get(value) or About()

@@ -1,8 +1,8 @@
 """The entities of a fictional dataset (B.3.1), and the questions asked about them (B.4)."""
 
 import json
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from itertools import islice
 from pathlib import Path
 from typing import Literal
@@ -10,8 +10,8 @@ from typing import Literal
 import pandas as pd
 import pyarrow.parquet as pq
 
-from probcoupling.data.entities.definition import Definition, check_capacity
-from probcoupling.data.entities.names import NameCheck, NameChecker, draw_names
+from probcoupling.data.entities.definition import Attribute, Definition, check_capacity
+from probcoupling.data.entities.names import NameChecker, draw_names
 from probcoupling.data.entities.targets import INDEPENDENT, LEVELS, MixtureQ, draw_targets
 from probcoupling.data.grammar import capitalised
 from probcoupling.errors import require
@@ -19,11 +19,12 @@ from probcoupling.streams import stream
 
 Side = Literal["a", "b"]
 SIDES: tuple[Side, Side] = ("a", "b")
+NO_COMPLETION: tuple[str | None, ...] = (None, None, None)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Entity:
-    """One fictional person, as a row of items.parquet."""
+    """One fictional person, or one of the user's own entities, as a row of items.parquet."""
 
     item: str
     name: str
@@ -85,17 +86,16 @@ def draw_entities(
 
 def save_entities(
     out: Path,
-    definition: Definition,
     entities: Sequence[Entity],
+    probes: pd.DataFrame,
     *,
-    seed: int,
-    check: NameCheck,
-    redrawn: Sequence[str],
+    name_check: str = "none",
+    redrawn: Sequence[str] = (),
 ) -> None:
     """Write items.parquet, probes.parquet and names.json."""
     pd.DataFrame(entities).to_parquet(out / "items.parquet", index=False)
-    probes(definition, entities, seed).to_parquet(out / "probes.parquet", index=False)
-    names = {"checked": check.method != "none", "method": check.method, "redrawn": redrawn}
+    probes.to_parquet(out / "probes.parquet", index=False)
+    names = {"checked": name_check != "none", "method": name_check, "redrawn": redrawn}
     (out / "names.json").write_text(json.dumps(names, indent=2) + "\n", encoding="utf-8")
 
 
@@ -108,35 +108,47 @@ def probes(definition: Definition, entities: Sequence[Entity], seed: int) -> pd.
     """The rows of probes.parquet: one per entity, attribute and wording."""
     rows = []
     for entity in entities:
-        options = (entity.option_a, entity.option_b)
+        shown = entity
         if definition.capitalise_options:
-            options = (capitalised(entity.option_a), capitalised(entity.option_b))
-        asked = [(definition.attribute, definition.questions, options)]
-        asked += [
-            (attribute, each.questions, _two_of(each.values, seed, entity.item, attribute))
-            for attribute, each in definition.unrelated.items()
-        ]
-        for attribute, questions, (option_a, option_b) in asked:
-            relevant = attribute == definition.attribute
-            start, ending_a, ending_b = _completion(definition, entity) if relevant else (None,) * 3
-            rows += [
-                {
-                    "item": entity.item,
-                    "attribute": attribute,
-                    "relevant": relevant,
-                    "wording": wording,
-                    "question": question.format(name=entity.name),
-                    "option_a": option_a,
-                    "option_b": option_b,
-                    "target": entity.target,
-                    "q": entity.q,
-                    "completion": start,
-                    "completion_a": ending_a,
-                    "completion_b": ending_b,
-                }
-                for wording, question in enumerate(questions)
-            ]
+            option_a, option_b = capitalised(entity.option_a), capitalised(entity.option_b)
+            shown = replace(entity, option_a=option_a, option_b=option_b)
+        questions = [question.format(name=entity.name) for question in definition.questions]
+        completion = _completion(definition, entity)
+        rows += probe_rows(
+            shown, definition.attribute, questions, definition.unrelated, seed, completion
+        )
     return pd.DataFrame(rows)
+
+
+def probe_rows(
+    entity: Entity,
+    attribute: str,
+    questions: Sequence[str],
+    unrelated: Mapping[str, Attribute],
+    seed: int,
+    completion: tuple[str | None, ...] = NO_COMPLETION,
+) -> Iterator[dict[str, object]]:
+    """One entity's probes: the wordings of its own question, and then the unrelated ones."""
+    asked = [(attribute, questions, (entity.option_a, entity.option_b), completion)]
+    for name, each in unrelated.items():
+        wordings = [question.format(name=entity.name) for question in each.questions]
+        asked.append((name, wordings, _two_of(each.values, seed, entity.item, name), NO_COMPLETION))
+    for name, texts, (option_a, option_b), (start, ending_a, ending_b) in asked:
+        for wording, question in enumerate(texts):
+            yield {
+                "item": entity.item,
+                "attribute": name,
+                "relevant": name == attribute,
+                "wording": wording,
+                "question": question,
+                "option_a": option_a,
+                "option_b": option_b,
+                "target": entity.target,
+                "q": entity.q,
+                "completion": start,
+                "completion_a": ending_a,
+                "completion_b": ending_b,
+            }
 
 
 def _groups(groups: list[str], dataset: str, seed: int) -> Iterator[str]:
@@ -158,6 +170,6 @@ def _completion(definition: Definition, entity: Entity) -> tuple[str | None, ...
     slot = "a_value" if "{a_value}" in definition.claim else "value"
     start, found, _ = definition.claim.partition(f" {{{slot}}}")
     if not found or "{name}" not in start:
-        return None, None, None
+        return NO_COMPLETION
     endings = (definition.value_slots(value)[slot] for value in (entity.option_a, entity.option_b))
     return capitalised(start).format(name=entity.name), *(f" {ending}" for ending in endings)

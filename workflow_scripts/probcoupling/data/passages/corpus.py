@@ -7,7 +7,7 @@ other.
 import json
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -57,6 +57,8 @@ class Assignment(NamedTuple):
     """Numbers this entity and side's assignments over all rounds, so a rerun asks the same."""
 
 
+Written = tuple[str | None, int, str, str | None]
+"""A passage's context, replicate and text, and the reason if it was rejected."""
 Generator = Callable[[Sequence[Assignment]], Sequence[Sequence[str]]]
 """Given a round of assignments, it returns the passages for each, or none if it failed."""
 
@@ -68,7 +70,7 @@ class _Pile:
     first: Assignment
     first_context: int
     assignments: int = 0
-    rows: list[tuple[str | None, int, str, str | None]] = field(default_factory=list)
+    rows: list[Written] = field(default_factory=list)
     kept: list[str] = field(default_factory=list)
     reasons: Counter[str] = field(default_factory=Counter)
 
@@ -136,7 +138,10 @@ def write_corpus(
         )
         waiting = gaps([pile for pile, _ in waiting])
         if not waiting:
-            return _frame(list(piles.values()))
+            return corpus_frame(
+                (pile.first.entity, pile.first.side, pile.first.probability, pile.rows)
+                for pile in piles.values()
+            )
         if not kept and len(assignments) * per_request >= HOPELESS_ROUND:
             break
     raise shortage(
@@ -205,17 +210,16 @@ def _describe(assignment: Assignment, short: int) -> str:
     return f"{entity.name} [{entity.item}], {entity.value(assignment.side)}: {short} short"
 
 
-def _frame(piles: Sequence[_Pile]) -> pd.DataFrame:
-    about = pd.DataFrame(
+def corpus_frame(
+    piles: Iterable[tuple[Entity, Side, float | None, Sequence[Written]]],
+) -> pd.DataFrame:
+    """A row for each passage, given those about each value and the probability that they state."""
+    about = ["item", "name", "side", "value", "probability"]
+    return pd.DataFrame(
         [
-            (entity.item, entity.name, side, entity.value(side), probability)
-            for entity, side, probability, *_ in (pile.first for pile in piles)
+            (entity.item, entity.name, side, entity.value(side), probability, *row)
+            for entity, side, probability, rows in piles
+            for row in rows
         ],
-        columns=["item", "name", "side", "value", "probability"],
-    ).astype({"probability": float})
-    about = about.loc[about.index.repeat([len(pile.rows) for pile in piles])]
-    written = pd.DataFrame(
-        [row for pile in piles for row in pile.rows],
-        columns=["context", "replicate", "text", "reason"],
-    ).astype({"context": "string", "reason": "string"})
-    return pd.concat([about.reset_index(drop=True), written], axis=1)
+        columns=[*about, "context", "replicate", "text", "reason"],
+    ).astype({"probability": float, "context": "string", "reason": "string"})
