@@ -19,7 +19,7 @@ if CODE.is_dir():
 from probcoupling.experiments.registry import FIGURES
 from probcoupling.settings.base import SLUG
 from probcoupling.workflow.data_jobs import ENTITY_FILES, PASSAGE_FILES, QUESTION_FILES
-from probcoupling.workflow.result_jobs import SUMMARY_TABLES
+from probcoupling.workflow.result_jobs import SUMMARY_BY_RULE, SUMMARY_TABLES
 from probcoupling.workflow.wiring import any_of, wire
 
 JOBS = wire(workflow, config)

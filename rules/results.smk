@@ -10,6 +10,24 @@ rule table:
     """The numbers behind one figure, from just its runs."""
     input:
         readouts=JOBS.needed(READOUTS, by=TABLE),
+        spec=JOBS.spec(TABLE),
+    output:
+        TABLE,
+        [OUT.table("{name}" + suffix) for suffix in JOBS.other_rules],
+    log:
+        OUT.log("tables/{name}"),
+    wildcard_constraints:
+        name=any_of(JOBS.tables),
+    localrule: True
+    conda:
+        ENVIRONMENT
+    shell:
+        STEP
+
+
+rule scratch_table:
+    """The numbers of the transformers that are trained from scratch."""
+    input:
         scratch_readouts=JOBS.needed(SCRATCH_READOUTS, by=TABLE),
         spec=JOBS.spec(TABLE),
     output:
@@ -17,7 +35,7 @@ rule table:
     log:
         OUT.log("tables/{name}"),
     wildcard_constraints:
-        name=any_of(JOBS.tables),
+        name="fig7|table2",
     localrule: True
     conda:
         ENVIRONMENT
@@ -33,6 +51,7 @@ rule summary:
     output:
         SUMMARY,
         [OUT.table(name) for name in SUMMARY_TABLES],
+        [OUT.table(name + suffix) for name in SUMMARY_BY_RULE for suffix in JOBS.other_rules],
     log:
         OUT.log("tables/summary"),
     conda:

@@ -2,17 +2,18 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import pearsonr
 
 from probcoupling.analysis import notebook
-from probcoupling.analysis.findings import power_note
+from probcoupling.analysis.findings import PlannedSize, power_note
 from probcoupling.analysis.members import from_prompts
 from probcoupling.analysis.summary import summarise
 from probcoupling.analysis.tables import RunSet
 from probcoupling.errors import InputError
-from testbed.simulated_readouts import World
+from testbed.simulated_readouts import LEVELS, World
 from tests.analysis.steps import QUICK, findings_of, reader, runs_of, summary_of
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -94,14 +95,69 @@ def test_the_independent_draw_is_still_reported():
     assert row.shared_draw_r > 0.3 and abs(row.coupling_r) < 0.1
 
 
+def test_without_the_independent_draw_no_table_claims_it():
+    tables = summary_of(IN_CONTEXT, replace(COUPLED, entities=100, redrawn=False))
+    assert {*tables["alignment"].coupling_basis, *tables["sensitivity"].coupling_basis} == {
+        "shared-draw"
+    }
+    assert tables["alignment"].coupling_r[0] == pytest.approx(tables["alignment"].shared_draw_r[0])
+
+
 def test_plan_gives_the_effect_that_the_findings_will():
     runs = runs_of(datasets=["occupation", "country"])
     findings = findings_of(runs, World(entities=30)).set_index("question")
-    note = power_note([(run, 30, False) for run in runs], QUICK)
+    note = power_note([PlannedSize(run, 30, False, LEVELS) for run in runs], QUICK)
     for name in ("RQ1", "RQ3"):
         assert f"{name}: r = {findings.detectable[name]:.2f}, with 60 entities" in note
     assert "RQ2: no run on an asserted source" in note and "Warning" not in note
-    assert "too small for any verdict" in power_note([(run, 9, True) for run in runs], QUICK)
+    small = [PlannedSize(run, 9, True, LEVELS) for run in runs]
+    assert "too small for any verdict" in power_note(small, QUICK)
+
+
+def followers(targets, source="frequency-concise"):
+    """Items whose readouts both follow the target, each with noise of its own."""
+    noise = np.random.default_rng(0).normal(size=(3, len(targets))) / 200
+    readouts = dict(
+        zip(["internal", "both", "confidence"], (targets + noise).clip(0, 1), strict=True)
+    )
+    return pd.DataFrame({"source": source, "target": targets, **readouts})
+
+
+@pytest.mark.parametrize(("levels", "n"), [(2, 60), (30, 60), (45, 30), (55, 10), (60, 0)])
+def test_plan_and_the_findings_count_the_entities_that_share_a_level(levels, n):
+    values = np.linspace(0.1, 0.8, levels)
+    rq1, _, rq3, _ = notebook.findings(followers(np.resize(values, 60)), QUICK).itertuples()
+    note = power_note([PlannedSize(TRAINED[0], 60, False, values)], QUICK)
+    assert (rq1.verdict, rq3.n) == (YES, n)
+    if n >= QUICK.fewest_entities:
+        assert rq3.verdict == NO and f"RQ3: r = {rq3.detectable:.2f}, with {n} entities" in note
+    else:
+        assert rq3.verdict == UNKNOWN and "equal evidence" in rq3.reason
+        assert "RQ3: no verdict" in note
+
+
+def test_targets_that_do_not_differ_give_no_verdict():
+    assert notebook.findings(followers(np.full(40, 0.7)), QUICK).verdict[0] == UNKNOWN
+    items = followers(np.resize([0.3, 0.7], 40)).assign(item=range(40), relevant=True)
+    unrelated = items.assign(attribute="colour", relevant=False)
+    found = notebook.findings(pd.concat([items.assign(attribute="job"), unrelated]), QUICK)
+    assert list(found.verdict[[0, 3]]) == [YES, UNKNOWN] and "certainty" in found.reason[3]
+    note = power_note([PlannedSize(TRAINED[0], 40, True, [0.3, 0.7])], QUICK)
+    assert "leakage: no verdict" in note
+
+
+def test_a_source_with_a_few_entities_does_not_outweigh_a_large_one():
+    large = followers(np.resize(LEVELS, 200))
+    few = followers(np.full(4, 0.5), "asserted-concise").assign(both=lambda rows: rows.internal)
+    alone, beside = (notebook.findings(each, QUICK) for each in (large, pd.concat([large, few])))
+    pd.testing.assert_series_equal(beside.iloc[2], alone.iloc[2])
+
+
+def test_strata_of_ties_add_no_power():
+    items = followers(np.resize(LEVELS, 150))
+    items["internal"] = items.internal.where(items.target == 0.5, items.target.round())
+    tied, rest = (notebook.findings(each, QUICK).iloc[2] for each in (items, items[2::5]))
+    assert (tied.n, tied.detectable) == (30, rest.detectable)
 
 
 @pytest.fixture(scope="module")

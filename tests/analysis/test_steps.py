@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from probcoupling.analysis.csv_file import write_csv
+from probcoupling.analysis.settings import PAPER_RULE
 from probcoupling.errors import InputError
 from probcoupling.experiments.registry import EXPERIMENT_OF
 from probcoupling.readouts.readout_file import write_readouts
@@ -27,10 +28,10 @@ RUNS += runs_of("none", "none")
 KINDS = ("fig2", "fig3", "fig4", "fig5", "fig6", "fig13")
 
 
-def run_steps(runs, inputs, out, names=KINDS):
+def run_steps(runs, inputs, out, names=KINDS, analysis=QUICK, **more):
     for name in names:
-        table(make_task(out, inputs), name=name, runs=runs, analysis=QUICK)
-    summary(make_task(out, inputs), runs=runs, analysis=QUICK)
+        table(make_task(out, inputs), name=name, runs=runs, analysis=analysis, **more)
+    summary(make_task(out, inputs), runs=runs, analysis=analysis, **more)
     return {path.stem: pd.read_csv(path) for path in out.glob("*.csv")}
 
 
@@ -90,9 +91,29 @@ def test_another_model_moves_no_estimate(written, tmp_path):
     )
 
 
+def test_one_job_for_both_rules_gives_the_tables_of_a_study_under_each(tmp_path):
+    inputs = write_runs(RUNS, tmp_path, replace(SMALL, ones=0.9))
+    ours, papers = (
+        replace(QUICK, low_mass=0),
+        replace(QUICK, low_mass=0, confidence_rule=PAPER_RULE),
+    )
+    both = run_steps(RUNS, inputs, tmp_path / "both", analysis=ours, both_rules=True)
+    for analysis, suffix in ((ours, ""), (papers, ours.other_suffix)):
+        alone = run_steps(RUNS, inputs, tmp_path / analysis.confidence_rule, analysis=analysis)
+        if suffix:  # The second set says nothing of further rules.
+            del alone["sensitivity"]
+            alone["findings"] = alone["findings"].assign(
+                lowest_over_rules=np.nan, reason=both[f"findings{suffix}"]["reason"]
+            )
+        for name, expected in alone.items():
+            pd.testing.assert_frame_equal(both[name + suffix], expected, check_exact=True)
+    assert not both["fig5"].coupling_r.equals(both["fig5_single_digit"].coupling_r)
+
+
 def test_no_runs_give_headers(written, tmp_path):
-    for name, empty in run_steps([], {}, tmp_path).items():
-        assert empty.empty and list(empty.columns) == list(written[2][name].columns)
+    for name, empty in run_steps([], {}, tmp_path, both_rules=True).items():
+        full = written[2][name.removesuffix(QUICK.other_suffix)]
+        assert empty.empty and list(empty.columns) == list(full.columns)
     assert pd.read_parquet(tmp_path / "items.parquet").empty
 
 

@@ -83,8 +83,9 @@ def test_tables_and_figures_are_also_made_under_the_papers_rule(tmp_path):
     world = World(entities=25, ones=0.9)
     readouts = write_runs([planned.run for planned in study.runs], tmp_path, world)
     for name in ("fig3", "fig3_single_digit", "findings_single_digit"):
-        job = study.jobs[study.layout.table(name)]
-        results.table(make_task(tmp_path, readouts), **job.settings)
+        job = study.maker(study.layout.table(name))
+        if not (tmp_path / f"{name}.csv").exists():
+            getattr(results, job.step)(make_task(tmp_path, readouts), **job.settings)
         made[f"table:{name}"] = tmp_path / f"{name}.csv"
     for name in ("fig3", "fig3_single_digit"):
         task = make_task(tmp_path, {"table": made[f"table:{name}"]})

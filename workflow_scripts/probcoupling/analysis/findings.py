@@ -7,6 +7,7 @@ confidence scores nothing on it. The paper's statistics and their floors are giv
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -24,10 +25,10 @@ from probcoupling.analysis.estimates import (
     with_intervals,
 )
 from probcoupling.analysis.measures import CONCORDANCE, CORRELATION, LEAKAGE, Measure, variables_of
-from probcoupling.analysis.members import grouped
+from probcoupling.analysis.members import Member, grouped
 from probcoupling.analysis.runs import Run
 from probcoupling.analysis.settings import Analysis
-from probcoupling.analysis.statistics import Moments
+from probcoupling.analysis.statistics import NO_VARIANCE, Array, Moments, fold
 from probcoupling.analysis.tables import Group, RunSet, with_varied_columns
 from probcoupling.data.passages.sources import MAIN, asserted_share
 
@@ -43,7 +44,6 @@ RIGHT_SCALE = 0.8
 """A readout is on the target's scale if its CCC is at least this share of its r."""
 RANK_VARIANCE = 1.06
 """How much more a rank correlation varies than Pearson's r, after Fisher's transformation."""
-TARGET_LEVELS = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,6 +55,8 @@ class ResearchQuestion:
     needs: str
     """In words, the runs that `bears_on` admits."""
     bears_on: Callable[[Run], bool]
+    counted: str = "have the readouts for this and targets that differ"
+    """In words, which entities count towards `n`."""
     statistic: str
     measure: Measure | None
     """A correlation with the target, or None for the rank correlation within strata."""
@@ -102,6 +104,7 @@ QUESTIONS = (
         found="Given equal evidence, the stated number rises with the internal probability",
         needs="a main source, a mixture or a question set",
         bears_on=lambda r: r.source in MAIN or bool(asserted_share(r.source)) or r.on_questions,
+        counted="have readouts that can be ranked among others with equal evidence",
         statistic="rank_r",
         measure=None,
         paper_statistic="partial",
@@ -113,6 +116,7 @@ QUESTIONS = (
         found="Confidence about unrelated attributes rises with the certainty of the passages",
         needs="a main source, asked about unrelated attributes",
         bears_on=lambda run: run.source in MAIN,
+        counted="have the readouts for this and targets that differ in certainty",
         statistic="r_confidence_target",
         measure=LEAKAGE["r_confidence_target"],
         paper_statistic="r_verbalized_target",
@@ -155,13 +159,22 @@ def _estimate(question: ResearchQuestion, group: Group) -> Estimate:
     return group.measure({"r": question.measure})["r"]
 
 
+def _against_target(member: Member, measure: Measure) -> Array:
+    """The entities that have a readout and a target, and none if their targets are all alike."""
+    readout, target = variables_of(member.values, measure[1])
+    usable: Array = np.isfinite(readout + target)
+    return usable & bool(usable.any() and target[usable].var() > NO_VARIANCE)
+
+
 def _evidence(question: ResearchQuestion, group: Group) -> Evidence:
     members, analysis = group.members, group.analysis
     if question.measure is None:
         compared = coupling.ranked(members)
         p = coupling.rank_p(members, compared, analysis)
-        usable = [each.informative for each in compared]
-        levels = [len(set(each.strata[each.informative])) for each in compared]
+        # Ties show nothing. But a readout that never varies is a finding, not a lack of data.
+        varies = any(each.varying.any() for each in compared)
+        usable = [each.varying if varies else each.informative for each in compared]
+        levels = [len(set(each.strata[own])) for each, own in zip(compared, usable, strict=True)]
     else:
         test = question.measure
         p = (
@@ -169,9 +182,7 @@ def _evidence(question: ResearchQuestion, group: Group) -> Evidence:
             if question.unrelated
             else target_p(members, test, analysis)
         )
-        usable = [
-            np.asarray(np.isfinite(variables_of(m.values, test[1])).all(axis=0)) for m in members
-        ]
+        usable = [_against_target(member, test) for member in members]
         levels = [1] * len(members)
     paper = (CONCORDANCE | CORRELATION | LEAKAGE)[question.paper_statistic]
     estimates = group.measure({**question.beside, "paper_estimate": paper})
@@ -222,7 +233,12 @@ def findings_table(
 
 
 def _row(sources: Sequence[Evidence], analysis: Analysis) -> Row:
-    """One model and method, averaged over its sources."""
+    """One model and method, averaged over its sources.
+
+    A source with too few entities is left out, as its noise would weigh as much as the others.
+    """
+    enough = [each for each in sources if each.n >= analysis.fewest_entities or each.low_mass]
+    sources = enough or sources
     described = [each.described for each in sources]
 
     def listed(column: str) -> str:
@@ -281,7 +297,7 @@ def _verdict(
         return TOO_LITTLE, "The model put too little probability on the answers that are read."
     if n < analysis.fewest_entities:
         needed = analysis.fewest_entities
-        return TOO_LITTLE, f"Only {n} {things} have the readouts for this, and {needed} are needed."
+        return TOO_LITTLE, f"Only {n} {things} {question.counted}, and {needed} are needed."
     if row["q"] <= analysis.alpha and r > 0:
         verdict = SUPPORTED if r >= threshold else SMALL
         clauses = [f"{question.found}{', weakly' * (verdict == SMALL)} (r = {r:.2f}){_scale(row)}"]
@@ -314,23 +330,30 @@ def _scale(row: Row) -> str:
     return f" but are {fault} (CCC {row['ccc']:z.2f})"
 
 
-def power_note(runs: Iterable[tuple[Run, int, bool]], analysis: Analysis) -> str:
-    """What a study can detect, from each planned run, its entities and if it asks unrelated."""
-    planned = [each for each in runs if not each[0].untouched]
+class PlannedSize(NamedTuple):
+    run: Run
+    entities: int
+    unrelated: bool
+    """Whether it is asked about the unrelated attributes."""
+    levels: Sequence[float]
+
+
+def power_note(runs: Iterable[PlannedSize], analysis: Analysis) -> str:
+    """What a study can detect."""
+    planned = [each for each in runs if not each.run.untouched]
     lines, possible = [], False
     for question in QUESTIONS:
         own = [
-            (run, entities)
-            for run, entities, unrelated in planned
-            if question.bears_on(run) and (unrelated or not question.unrelated)
+            each
+            for each in planned
+            if question.bears_on(each.run) and (each.unrelated or not question.unrelated)
         ]
-        rows = grouped(own, lambda each: (each[0].model, each[0].method, each[0].varied))
-        sizes = sorted(_planned_size(row) for row in rows)
+        rows = grouped(own, lambda each: (each.run.model, each.run.method, each.run.varied))
+        sizes = sorted(_planned_size(question, row) for row in rows)
         enough = [size for size in sizes if size[0] >= analysis.fewest_entities]
         parts = [] if rows else [f"no run on {question.needs}"]
         if enough:
-            n, datasets = enough[0]
-            strata = datasets * (TARGET_LEVELS if question.measure is None else 1)
+            n, strata = enough[0]
             r = detectable(question, n, strata, len(rows), analysis)
             parts.append(f"r = {r:.2f}, with {n} entities")
             possible = True
@@ -345,8 +368,22 @@ def power_note(runs: Iterable[tuple[Run, int, bool]], analysis: Analysis) -> str
     return "\n".join(["The smallest effects that the study finds four times in five:", *lines])
 
 
-def _planned_size(runs: Sequence[tuple[Run, int]]) -> tuple[int, int]:
-    """The entities and the datasets of the largest of a model's sources."""
-    sources = grouped(sorted(runs, key=lambda each: each[1]), lambda each: each[0].source)
-    by_dataset = [{run.dataset: entities for run, entities in source} for source in sources]
-    return max((sum(each.values()), len(each)) for each in by_dataset)
+def _planned_size(question: ResearchQuestion, runs: Sequence[PlannedSize]) -> tuple[int, int]:
+    """The usable entities and the strata of the largest of a model's sources."""
+    sources = grouped(sorted(runs, key=lambda each: each.entities), lambda each: each.run.source)
+    by_dataset = [{each.run.dataset: _usable(question, each) for each in own} for own in sources]
+    return max(
+        (sum(n for n, _ in each.values()), sum(strata for _, strata in each.values()))
+        for each in by_dataset
+    )
+
+
+def _usable(question: ResearchQuestion, planned: PlannedSize) -> tuple[int, int]:
+    """The entities of one run that will count, and their strata. Entities take levels in turn."""
+    run, entities, _, levels = planned
+    if question.measure is None:
+        strata = len(levels) ** (2 if asserted_share(run.source) else 1)
+        repeats = max(entities - strata, 0)
+        return min(entities, 2 * repeats), min(strata, repeats)
+    equally_certain = fold(np.array(levels)).var() <= NO_VARIANCE
+    return 0 if question.unrelated and equally_certain else entities, 1

@@ -6,7 +6,7 @@ import pandas as pd
 import pyarrow as pa
 
 from probcoupling.analysis import coupling
-from probcoupling.analysis.estimates import Estimate, Row, undefined, with_intervals
+from probcoupling.analysis.estimates import Row, undefined, with_intervals
 from probcoupling.analysis.findings import Evidence, evidence_of, findings_table
 from probcoupling.analysis.measures import (
     BESIDE_CCC,
@@ -16,7 +16,7 @@ from probcoupling.analysis.measures import (
     beside_ccc,
 )
 from probcoupling.analysis.runs import KEYS, Run
-from probcoupling.analysis.settings import RULES, Analysis
+from probcoupling.analysis.settings import RULES, Analysis, Rule
 from probcoupling.analysis.tables import (
     COUPLING,
     SHARED,
@@ -41,7 +41,7 @@ HEADLINES = CONCORDANCE | {
     name: CORRELATION[name] for name in ("pearson", "partial", "partial_constant")
 }
 DIAGNOSTICS = ["mean_confidence", "order_bias", "internal_spread", "confidence_spread"]
-SENSITIVITY = [*with_intervals(*HEADLINES, "coupling_r"), *DIAGNOSTICS]
+SENSITIVITY = [*with_intervals(*HEADLINES, "coupling_r"), "coupling_basis", *DIAGNOSTICS]
 
 
 def items_schema(runs: Sequence[Run], analysis: Analysis) -> pa.Schema:
@@ -62,31 +62,26 @@ def _varied(runs: Sequence[Run]) -> pa.Table:
 def summarise(
     runs: RunSet, on_items: Callable[[pa.Table], object] = lambda _: None
 ) -> dict[str, pd.DataFrame]:
-    """The three small tables by name. Item readouts go to `on_items`, a run at a time."""
+    """The small tables by name. Item readouts go to `on_items`, a run at a time."""
     by_run: list[Row] = []
     by_rule: list[Row] = []
-    evidence: list[Evidence] = []
+    evidence: dict[Rule, list[Evidence]] = {rule: [] for rule in runs.rules}
     schema = items_schema(runs.runs, runs.analysis)
     varied = dict(zip(runs.runs, _varied(runs.runs).to_pylist(), strict=False))
     for group in runs.groups(untouched=True, rules=RULES):
-        for member in group.members:
-            on_items(_items_table(group, member.run, varied.get(member.run, {}), schema))
-            by_run.append(_alignment_row(group.alone(member)))
-        sampled = group.described["confidence_rule"] == "sampled"
-        for under in [group] if sampled else map(group.under, RULES):
-            by_rule.append(under.row(_sensitivity(under)))
-        evidence += evidence_of(group)
+        by_run += [_alignment_row(group.alone(member)) for member in group.members]
+        evidence[group.analysis.confidence_rule] += evidence_of(group)
+        if group.analysis == runs.analysis:
+            for member in group.members:
+                on_items(_items_table(group, member.run, varied.get(member.run, {}), schema))
+            sampled = group.described["confidence_rule"] == "sampled"
+            by_rule += map(_sensitivity_row, [group] if sampled else map(group.under, RULES))
+    findings = (findings_table(each, runs.runs, runs.analysis) for each in evidence.values())
     return {
-        "alignment": as_table(by_run, ALIGNMENT),
-        "sensitivity": group_table(by_rule, SENSITIVITY),
-        "findings": findings_table(evidence, runs.runs, runs.analysis),
+        **runs.versions("alignment", as_table(by_run, ALIGNMENT)),
+        **dict(zip(runs.names("findings"), findings, strict=True)),
+        "sensitivity": group_table(by_rule, SENSITIVITY).drop(columns="rule", errors="ignore"),
     }
-
-
-def alignment(runs: RunSet) -> pd.DataFrame:
-    groups = runs.groups(untouched=True)
-    rows = [_alignment_row(group.alone(member)) for group in groups for member in group.members]
-    return as_table(rows, ALIGNMENT)
 
 
 def _items_table(group: Group, run: Run, varied: Row, schema: pa.Schema) -> pa.Table:
@@ -117,11 +112,12 @@ def _alignment_row(alone: Group) -> Row:
     )
 
 
-def _sensitivity(group: Group) -> dict[str, Estimate]:
-    return group.measure(HEADLINES) | {
+def _sensitivity_row(group: Group) -> Row:
+    estimates = group.measure(HEADLINES) | {
         "coupling_r": coupling.coupling_r(group.members, coupling.comparisons(group.members)),
         "mean_confidence": group.mean("confidence", "no mass"),
         "order_bias": group.mean("order_bias", "no mass"),
         "internal_spread": group.mean("internal_spread", "needs two wordings"),
         "confidence_spread": group.mean("confidence_spread", "needs two wordings"),
     }
+    return group.row(estimates, coupling_basis=coupling.basis(group.members))

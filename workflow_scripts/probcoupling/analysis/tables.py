@@ -108,6 +108,7 @@ class Group:
         return {
             **{key: getattr(self.run, key) for key in GROUP_KEYS},
             "varied": self.run.varied,
+            "rule": self.analysis.confidence_rule,
             "datasets": ", ".join(sorted({run.dataset for run in runs})),
             "runs": len(runs),
             "seeds": len({run.seed for run in runs}),
@@ -132,6 +133,26 @@ class RunSet:
     runs: Sequence[Run]
     read: ReadItems
     analysis: Analysis
+    both_rules: bool = False
+    """Whether each group comes again under the other confidence rule, right after itself.
+
+    One pass then makes both versions of a table, which share their reading and their shuffles.
+    """
+
+    @property
+    def rules(self) -> list[Rule]:
+        return [self.analysis.confidence_rule, *[self.analysis.other_rule] * self.both_rules]
+
+    def names(self, table: str) -> list[str]:
+        """What a table is called under each of `rules`."""
+        return [table, *[table + self.analysis.other_suffix] * self.both_rules]
+
+    def versions(self, name: str, table: pd.DataFrame) -> dict[str, pd.DataFrame]:
+        """The rows of `table` under each of `rules`, by the table's name there."""
+        if table.empty or not self.both_rules:
+            return dict.fromkeys(self.names(name), table)
+        parts = (table[table["rule"] == rule].drop(columns="rule") for rule in self.rules)
+        return dict(zip(self.names(name), parts, strict=True))
 
     def groups(
         self,
@@ -147,9 +168,9 @@ class RunSet:
         `unrelated`, the members are the unrelated attributes. `rules` are read besides the chosen
         one. Question sets never share a group with entities.
         """
-        floors = NullFloors(self.runs, self.read, self.analysis)
-        chosen = self.analysis.confidence_rule
-        wanted = sorted({chosen, *rules})
+        analyses = {rule: replace(self.analysis, confidence_rule=rule) for rule in self.rules}
+        floors = {rule: NullFloors(self.runs, self.read, each) for rule, each in analyses.items()}
+        wanted = sorted({*self.rules, *rules})
         shown = sorted(
             {run for run in self.runs if untouched or not run.untouched},
             key=lambda r: (r.size, r.model, r.source, r.method, _in_order(r.varied), astuple(r)),
@@ -167,9 +188,11 @@ class RunSet:
         )
         for runs in tqdm(groups, "groups of runs", delay=5, mininterval=5):
             read = {run: self.read(run, wanted) for run in runs}
-            items = {rule: {run: read[run][rule] for run in runs} for rule in wanted}
-            if members := members_of(items[chosen], self.analysis, unrelated=unrelated):
-                yield Group(members, self.analysis, floors, items)
+            for rule, analysis in analyses.items():
+                own = sorted({rule, *rules}) if analysis == self.analysis else [rule]
+                items = {each: {run: read[run][each] for run in runs} for each in own}
+                if members := members_of(items[rule], analysis, unrelated=unrelated):
+                    yield Group(members, analysis, floors[rule], items)
 
 
 def _in_order(varied: str) -> list[tuple[str, float, str]]:
@@ -195,11 +218,16 @@ def with_varied_columns(table: pd.DataFrame, varied: Sequence[str]) -> pd.DataFr
 
 
 def as_table(rows: Sequence[Row], columns: Sequence[str]) -> pd.DataFrame:
-    """The rows in fixed columns. A test's `_p` is corrected over the whole table, into its `_q`."""
-    table = pd.DataFrame(rows, columns=[*columns, "undefined"])
+    """The rows in fixed columns. A test's `_p` is corrected over the whole table, into its `_q`.
+
+    Rows under several confidence rules are tables of their own, which a column `rule` tells apart.
+    """
+    table = pd.DataFrame(rows, columns=[*columns, "undefined", "rule"])
     for test in TESTS:
         if f"{test}_q" in columns:
-            table[f"{test}_q"] = benjamini_hochberg(table[f"{test}_p"])
+            table[f"{test}_q"] = table.groupby("rule")[f"{test}_p"].transform(benjamini_hochberg)
+    if table["rule"].nunique() < 2:
+        del table["rule"]
     return with_varied_columns(table, [row.get("varied", "") for row in rows])
 
 

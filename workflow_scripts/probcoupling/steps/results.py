@@ -4,35 +4,39 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from probcoupling.analysis.runs import Run
-from probcoupling.analysis.settings import RULES, Analysis, Rule
+from probcoupling.analysis.settings import Analysis, Rule
 from probcoupling.steps.task import Task
 
 if TYPE_CHECKING:
+    from probcoupling.analysis.readouts import Items
     from probcoupling.analysis.tables import RunSet
 
 
-def _run_set(task: Task, runs: list[Run], analysis: Analysis, rules: Sequence[Rule]) -> "RunSet":
+def _run_set(task: Task, runs: list[Run], analysis: Analysis, both_rules: bool) -> "RunSet":
     from probcoupling.analysis.members import from_prompts
     from probcoupling.analysis.prompt_rows import read_rows
     from probcoupling.analysis.tables import RunSet
 
-    read = from_prompts(lambda run: read_rows(task.inputs[f"readouts:{run.key}"], rules), analysis)
-    return RunSet(runs, read, analysis)
+    def read(run: Run, rules: Sequence[Rule]) -> "dict[Rule, Items]":
+        path = task.inputs[f"readouts:{run.key}"]
+        return from_prompts(lambda _: read_rows(path, rules), analysis)(run, rules)
+
+    return RunSet(runs, read, analysis, both_rules)
 
 
-def table(task: Task, *, name: str, runs: list[Run], analysis: Analysis, suffix: str = "") -> None:
-    """One table, from the readouts of its runs. `suffix` ends the name of its file."""
+def table(
+    task: Task, *, name: str, runs: list[Run], analysis: Analysis, both_rules: bool = False
+) -> None:
+    """One table from the readouts of its runs, under one confidence rule or both."""
     from probcoupling.analysis.csv_file import write_csv
-    from probcoupling.analysis.findings import findings
-    from probcoupling.analysis.summary import alignment
     from probcoupling.experiments.registry import table_maker
 
-    make = {"alignment": alignment, "findings": findings}.get(name) or table_maker(name)
-    made = make(_run_set(task, runs, analysis, [analysis.confidence_rule]))
-    write_csv(made, task.out / f"{name}{suffix}.csv")
+    run_set = _run_set(task, runs, analysis, both_rules)
+    for version, made in run_set.versions(name, table_maker(name)(run_set)).items():
+        write_csv(made, task.out / f"{version}.csv")
 
 
-def summary(task: Task, *, runs: list[Run], analysis: Analysis) -> None:
+def summary(task: Task, *, runs: list[Run], analysis: Analysis, both_rules: bool = False) -> None:
     """The tables over all runs: items.parquet, alignment.csv, sensitivity.csv and findings.csv."""
     import pyarrow.parquet as pq
 
@@ -40,7 +44,7 @@ def summary(task: Task, *, runs: list[Run], analysis: Analysis) -> None:
     from probcoupling.analysis.summary import items_schema, summarise
 
     with pq.ParquetWriter(task.out / "items.parquet", items_schema(runs, analysis)) as items:
-        tables = summarise(_run_set(task, runs, analysis, RULES), on_items=items.write_table)
+        tables = summarise(_run_set(task, runs, analysis, both_rules), on_items=items.write_table)
     for name, made in tables.items():
         write_csv(made, task.out / f"{name}.csv")
 

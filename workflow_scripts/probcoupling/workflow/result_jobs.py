@@ -2,7 +2,6 @@
 
 import ast
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from probcoupling.analysis.runs import Run
@@ -21,12 +20,13 @@ from probcoupling.workflow.job import Job
 from probcoupling.workflow.layout import Layout
 
 MAIN_TEXT = ("fig2", "fig3", "fig4", "fig5", "fig6", "table2")
-SUMMARY_TABLES = ("alignment", "findings", "sensitivity")
+SUMMARY_BY_RULE = ("alignment", "findings")
+SUMMARY_TABLES = (*SUMMARY_BY_RULE, "sensitivity")
 TABLES = (*FIGURES, *SUMMARY_TABLES, "table2")
 TAKEN_NAMES = {
     *(*TABLES, "items", "reading", "data", "settings", "runs", "note", "missing", "filter"),
     *("all", "entities", "questions", "biographies", "passages", "training_set", "fetch", "train"),
-    *("readout", "hosted_readout", "scratch", "table", "summary", "html_report"),
+    *("readout", "hosted_readout", "scratch", "table", "scratch_table", "summary", "html_report"),
     *("plan", "check", "partial", "prune"),
 }
 """A figure's name is also a target and a part of the report, so these cannot name a new one."""
@@ -66,7 +66,7 @@ def figure_names(settings: Settings) -> list[str]:
 
 def _under_other_rule(settings: Settings) -> dict[str, str]:
     """The tables that are made again under the other confidence rule, by their names there."""
-    names = [*(name for name, figure in FIGURES.items() if figure.table), "alignment", "findings"]
+    names = [*(name for name, figure in FIGURES.items() if figure.table), *SUMMARY_BY_RULE]
     return {name + settings.analysis.other_suffix: name for name in names if settings.both_rules}
 
 
@@ -86,14 +86,18 @@ def result_jobs(
     note = scale_note(settings)
 
     suffix, everything = settings.analysis.other_suffix, [planned.run for planned in ready]
-    other = replace(settings.analysis, confidence_rule=settings.analysis.other_rule)
     again = _under_other_rule(settings)
 
     def analysis_job(step: str, output: str, chosen: list[Run], **own: object) -> Job:
         return Job(
             step=step,
             output=output,
-            settings={"runs": chosen, "analysis": settings.analysis, **own},
+            settings={
+                "runs": chosen,
+                "analysis": settings.analysis,
+                "both_rules": settings.both_rules,
+                **own,
+            },
             inputs=_readouts(layout, chosen),
             experiment="results",
             cost=Cost(seconds=0.5 * len(chosen), memory_gb=4 if len(chosen) > 100 else 1),
@@ -110,11 +114,6 @@ def result_jobs(
     for name, chosen in shown.items():
         yield analysis_job("table", into.table(name), chosen, name=name)
     yield analysis_job("summary", into.table("items", "parquet"), everything)
-    for target, name in again.items():
-        chosen = shown.get(name, everything)
-        yield analysis_job(
-            "table", into.table(target), chosen, name=name, suffix=suffix, analysis=other
-        )
 
     for name, cells in settings.scratch.cells().items():
         keys = ["/".join(map(str, cell)) for cell in cells]

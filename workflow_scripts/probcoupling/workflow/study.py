@@ -47,8 +47,9 @@ class Study:
 
     def maker(self, path: str) -> Job:
         """The job that writes `path`, which may be a later one of its outputs."""
-        if path in self.jobs:
-            return self.jobs[path]
+        under_first_rule = path.replace(f"{self.settings.analysis.other_suffix}.csv", ".csv")
+        if under_first_rule in self.jobs:
+            return self.jobs[under_first_rule]
         folder = Path(path).parent
         first = next(
             f for f in ("filtered.parquet", "items.parquet") if f"{folder}/{f}" in self.jobs

@@ -74,7 +74,9 @@ class Wiring(ABC):
     layout: Layout
     figures: Sequence[str] = ()
     tables: Sequence[str] = ()
-    """Those that have a job of their own, unlike the summary's."""
+    """Those of pretrained models' runs that have a job of their own, unlike the summary's."""
+    other_rules: Sequence[str] = ()
+    """What the names of tables under the other confidence rule end in, if the study makes them."""
     question_sets: Sequence[str] = ()
     hosted_models: Sequence[str] = ()
 
@@ -133,8 +135,8 @@ class Head(Wiring):
         self.study = study = Study(load_settings(command_line))
         self.layout = study.layout
         self.figures = study.figures
-        is_table = _paths_like(self.layout.table("{name}")).fullmatch
-        self.tables = [Path(output).stem for output in study.jobs if is_table(output)]
+        self.tables = [Path(path).stem for path, job in study.jobs.items() if job.step == "table"]
+        self.other_rules = [study.settings.analysis.other_suffix] * study.settings.both_rules
         self.question_sets = [d.name for d in study.datasets.values() if not d.fictional]
         self.hosted_models = [s for s, model in study.settings.registry.items() if model.endpoint]
         self.specs = Specs(study)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from probcoupling.analysis.findings import power_note
+from probcoupling.analysis.findings import PlannedSize, power_note
 from probcoupling.atomic import replacing
 from probcoupling.workflow.cost import Cost
 from probcoupling.workflow.machines import gpu_seconds, gpus_needed
@@ -96,7 +96,10 @@ def run(study: Study) -> None:
     if study.settings.device == "cpu":
         hours = jobs.loc[~jobs["status"].isin(FREE), "core_hours"].sum()
         print(f"On CPUs, the models' jobs that are left take about {hours:,.1f} core-hours.\n")
-    sizes = [(p.run, p.readout.entities or 0, p.readout.unrelated) for p in study.runs]
+    sizes = [
+        PlannedSize(p.run, p.readout.entities or 0, p.readout.unrelated, p.settings.levels)
+        for p in study.runs
+    ]
     print(f"{power_note(sizes, study.settings.analysis)}\n")
     if dropped := jobs.loc[jobs["step"] == "train_and_read", "gpu_hours"].sum():
         print(
