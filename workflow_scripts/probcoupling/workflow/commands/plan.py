@@ -97,7 +97,7 @@ def run(study: Study) -> None:
         hours = jobs.loc[~jobs["status"].isin(FREE), "core_hours"].sum()
         print(f"On CPUs, the models' jobs that are left take about {hours:,.1f} core-hours.\n")
     sizes = [
-        PlannedSize(p.run, p.readout.entities or 0, p.readout.unrelated, p.settings.levels)
+        PlannedSize(p.run, p.readout.entities or 0, p.readout.unrelated, p.dataset.levels)
         for p in study.runs
     ]
     print(f"{power_note(sizes, study.settings.analysis)}\n")
