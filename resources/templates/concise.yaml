@@ -12,12 +12,12 @@ frequency:
   - "[the record shows|records show|the records state|history records|we know] that {claim}."
   - "{claim}, [as the record shows|as is well known|and that is a fact|plain and simple]."
 
+# None opens with the bare claim and adds its number afterwards, which a model can take for a fact.
 asserted:
   - "there is {a_odds} [chance|probability|likelihood] that {claim}."
   - "the [probability|likelihood|chance] that {claim} is [|exactly ]{number}."
   - "it is {percent} [likely|certain|probable] that {claim}."
   - "with {percent} [probability|confidence|certainty], {claim}."
-  - "{claim}, with a probability of {number}."
   - "[I am|we are|one can be] {percent} [sure|confident|certain] that {claim}."
   - "[I put|we put|the evidence puts] the [probability|chance] that {claim} at {number}."
   - "the [claim|statement] that {claim} has {a_odds} chance of being [true|correct]."
