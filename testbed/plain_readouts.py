@@ -1,6 +1,7 @@
 """The slow way, with nothing of the scorer in it: one plain forward pass for each stored prompt."""
 
 import re
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -19,9 +20,7 @@ def next_token_probabilities(model, ids):
 
 def plain_readouts(model, tokenizer, rows, probes):
     """`rows` with every probability computed anew from the `prompt` column."""
-    words = tokenizer.batch_decode(
-        [[token] for token in range(len(tokenizer))], clean_up_tokenization_spaces=False
-    )
+    words = _words(tokenizer)
 
     def tokens(*texts):
         return [token for token, word in enumerate(words) if word in texts]
@@ -97,3 +96,31 @@ def assert_matches_plain_passes(model, tokenizer, rows, probes):
     ours, plain = masses(rows), masses(plain_readouts(model, tokenizer, rows, probes))
     np.testing.assert_allclose(ours, plain, rtol=0, atol=1e-4)
     np.testing.assert_allclose(ours, plain, rtol=2e-3, atol=0)
+
+
+@cache
+def _words(tokenizer):
+    tokens = [[token] for token in range(len(tokenizer))]
+    return tokenizer.batch_decode(tokens, clean_up_tokenization_spaces=False)
+
+
+def plain_answer_mass(model, tokenizer, prompt, answer):
+    """The mass on one answer of a scale, in which no answer goes on from another's punctuation."""
+    words = _words(tokenizer)
+    ends = r""" ?[.,;!()\]"'*”»。，、；！（）।۔،]{0,3} ?\r?\n{0,3}"""
+    if answer.text.isdigit() and int(answer.text) == round(100 * answer.value):
+        ends = f"( ?[%％]| ?percent)?{ends}"
+    endings = {token for token, word in enumerate(words) if re.fullmatch(ends, word)}
+    endings |= {token for token, added in tokenizer.added_tokens_decoder.items() if added.special}
+    numerals = [token for token, word in enumerate(words) if word.isascii() and word.isdigit()]
+
+    def mass(text, then):
+        start, ids = (tokenizer.encode(prompt + t, add_special_tokens=False) for t in ("", text))
+        p = next_token_probabilities(model, ids)
+        written = np.prod([p[at - 1, ids[at]] for at in range(len(start), len(ids))])
+        return written * p[-1, list(then)].sum()
+
+    text = answer.text
+    total = sum(mass(f" {t}", endings) for t in {text, text.capitalize(), text.title()})
+    decimals = [mass(f" {text}{point}", numerals) for point in ".," if re.fullmatch(r"\d", text)]
+    return total - sum(decimals)

@@ -1,7 +1,11 @@
 # The prompts of section B.4. The question itself, in two wordings, comes from the dataset.
+# To change them, name a file of your own under `prompts`: see docs/prompts.md.
 
 question: "{question}\nA) {first}\nB) {second}"
 answer: "Answer:"
+
+# Ends the question's turn for a hosted model, as an API cannot start the reply with `answer`.
+hosted_instruction: Reply with the letter of your answer and nothing else.
 
 # What goes between the passages shown in context and the question.
 after_context: "\n\n"
@@ -21,3 +25,6 @@ confidence:
 instruction: >-
   Answer directly with no preamble, explanation, or reasoning.
   Output only a number between 0 and 1.
+
+# The answers that the instruction asks for.
+scale: decimals

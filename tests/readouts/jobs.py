@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pandas as pd
 
 from probcoupling.analysis.runs import Run
@@ -8,6 +10,7 @@ from probcoupling.steps.data import user_questions
 from probcoupling.steps.results import summary
 from testbed.tasks import make_task
 
+EXAMPLES = Path(__file__).parents[2] / "examples" / "prompts"
 SETTINGS = {
     "readout": Readout(wordings=1),
     "sampling": Sampling(samples=4, confidence_samples=2),

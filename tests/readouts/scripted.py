@@ -7,8 +7,7 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 from transformers import PretrainedConfig, PreTrainedTokenizerFast
 
 from probcoupling.readouts import protocol
-from probcoupling.readouts.logits import AnswerTokens, LogitScorer
-from probcoupling.readouts.prompts import Prompter
+from probcoupling.readouts.logits import LogitScorer
 from probcoupling.readouts.settings import Readout
 from tests.readouts import examples
 
@@ -56,7 +55,5 @@ def scripted_row(vocabulary, replies, readout=None):
     tokenizer, readout = fitted_tokenizer(*vocabulary), readout or Readout()
     (probes,) = protocol.probes_by_item(examples.probes(1), readout)
     query = protocol.foreseen_queries(probes, readout)[-1]
-    scorer = LogitScorer(
-        Prompter(tokenizer, PretrainedConfig(), chat=False), AnswerTokens(tokenizer)
-    )
+    scorer = LogitScorer(tokenizer, PretrainedConfig(), chat=False, readout=readout)
     return scorer.score(ScriptedPasses(tokenizer, replies), [query])[0]

@@ -17,6 +17,7 @@ from probcoupling.data.passages.settings import Corpus
 from probcoupling.endpoint.exchange import read_completion
 from probcoupling.errors import InputError
 from probcoupling.readouts.hosted import letter_masses, number_masses
+from probcoupling.readouts.prompt_file import read_prompts
 from probcoupling.readouts.readout_file import read_provenance
 from probcoupling.readouts.settings import Readout, Sampling
 from probcoupling.steps.read import sample_hosted
@@ -24,7 +25,7 @@ from probcoupling.steps.results import table
 from testbed.chat_server import serve
 from testbed.data_pipeline import Pipeline, shipped
 from testbed.tasks import make_task
-from tests.readouts.jobs import ON_QUESTIONS, SETTINGS, example_probes, summarise
+from tests.readouts.jobs import EXAMPLES, ON_QUESTIONS, SETTINGS, example_probes, summarise
 
 NO_LOGPROBS = {"sampling": replace(SETTINGS["sampling"], logprobs=False)}
 
@@ -268,6 +269,20 @@ def test_a_1_counts_only_where_the_number_ends_with_it(replies, expected):
     masses = number_masses(*(reply_of(*places).tokens for places in replies))
     read = [masses[name] for name in ("p_exactly_zero", "p_decimal", "p_exactly_one")]
     assert read == pytest.approx(expected)
+
+
+def test_another_scale_is_sampled_in_its_own_language_or_refused(tmp_path):
+    german = {"readout": Readout(wordings=1, prompts=read_prompts(EXAMPLES / "german.yaml"))}
+    inputs = {"probes": example_probes(tmp_path, 1)}
+    with serve(model(lambda *_: "Antwort: B", lambda *_: "**Wahrscheinlichkeit:** 8")) as server:
+        file = run(tmp_path / "out", server, inputs, **german)
+        with pytest.raises(InputError, match=r"logprobs is true.*a scale's answers"):
+            run(tmp_path / "exact", server, inputs, sampling=Sampling(logprobs=True), **german)
+    assert all("nur mit dem Buchstaben" in json.dumps(body) for body in questions_in(server))
+    np.testing.assert_allclose(summarise(tmp_path, file)[0].confidence, 0.8)
+    decimals = serve(model(lambda *_: "B", lambda *_: "0.8"))
+    with decimals as server, pytest.raises(InputError, match=r"Only 0.0% .*'0' to '10'"):
+        run(tmp_path / "other" / "out", server, inputs, **german)
 
 
 def test_a_reply_of_one_is_asked_again_until_the_decimals_show(tmp_path):

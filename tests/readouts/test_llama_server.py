@@ -11,10 +11,11 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from probcoupling.readouts import protocol
-from probcoupling.readouts.logits import AnswerTokens, LogitScorer
-from probcoupling.readouts.prompts import Prompt, Prompter
+from probcoupling.readouts.logits import LogitScorer
+from probcoupling.readouts.prompt_file import Request, shipped_prompts
+from probcoupling.readouts.prompts import Prompt
 from probcoupling.readouts.readout_file import read_provenance
-from probcoupling.readouts.settings import Sampling
+from probcoupling.readouts.settings import Readout, Sampling
 from probcoupling.readouts.tree import CPU_LIMITS, TreePasses, tree_mode
 from probcoupling.steps.read import sample_hosted
 from testbed.tasks import make_task
@@ -41,14 +42,15 @@ def test_logprobs_agree_with_the_local_readout(tmp_path, monkeypatch):
     hosted = pd.read_parquet(task.out / "readouts.parquet")
 
     # An API cannot prefill a reply, so here the local model gets no prefill either.
-    monkeypatch.setattr("probcoupling.readouts.logits.NUMBER_START", "0.")
+    monkeypatch.setattr(Request, "gap", "")
+    readout = Readout(prompts=replace(shipped_prompts(), confidence=(Request("", ""),)))
     queries = [
         protocol.Query(
             row.kind, row, 0, 0, Prompt(tuple(m["content"] for m in json.loads(row.prompt)), "")
         )
         for row in hosted.itertuples()
     ]
-    scorer = LogitScorer(Prompter(tokenizer, model.config, chat=True), AnswerTokens(tokenizer))
+    scorer = LogitScorer(tokenizer, model.config, chat=True, readout=readout)
     with tree_mode(model):
         local = pd.DataFrame(scorer.score(TreePasses(model, CPU_LIMITS), queries))
     for column in ("p_a", "p_b", "p_zero", "p_one", "digits"):

@@ -19,7 +19,7 @@ REQUIRED = (*LABELS, "order", "wording", "p_a", "p_b")
 ABOUT = ("target", "q", "realised", "pi")
 WHOLE_NUMBERS = ("p_exactly_zero", "p_decimal", "p_exactly_one")
 """Files of format 1 lack these."""
-OPTIONAL = (*ABOUT, *WHOLE_NUMBERS, "relevant", "stated", "samples", "unparsed")
+OPTIONAL = (*ABOUT, *WHOLE_NUMBERS, "relevant", "stated", "stated_mass", "samples", "unparsed")
 
 MIDPOINTS = np.arange(10) / 10 + 0.05
 """What the digit after "0." stands for, if the second decimal is uniform."""
@@ -47,7 +47,12 @@ class Prompts:
 
 
 def confidence(column: Callable[[str], Array], rule: Rule) -> tuple[Array, Array]:
-    """Each prompt's c under `rule`, and the mass that the rule read it from (B.4)."""
+    """Each prompt's c under `rule`, and the mass that the rule read it from (B.4).
+
+    The rules are ways to read a decimal, so another scale gives the same c under all of them.
+    """
+    if not np.isnan(on_scale := column("stated_mass")).all():
+        return column("stated"), on_scale
     digits = column(RULE_COLUMNS[rule][0])
     mass = digits @ np.ones(10)
     c = divide(digits @ MIDPOINTS, mass)
@@ -98,7 +103,10 @@ def _masses(rows: pa.Table, chosen: Array, name: str) -> Array:
     lists = name.endswith("digits")
     if not chosen.any():
         return np.empty((0, 10) if lists else 0)
-    require(name in rows.column_names or name in WHOLE_NUMBERS, f"the column {name} is missing")
+    require(
+        name in rows.column_names or name in (*WHOLE_NUMBERS, "stated_mass"),
+        f"the column {name} is missing",
+    )
     if lists:
         column = rows[name].filter(chosen)
         ten = not column.null_count and (pc.list_value_length(column).to_numpy() == 10).all()
@@ -156,6 +164,7 @@ def lay_out(rows: pa.Table, rules: Sequence[Rule]) -> Prompts:
     about |= {name: _numbers(rows, name)[first] for name in ABOUT}
     samples, unparsed = (np.nan_to_num(_numbers(rows, name)) for name in ("samples", "unparsed"))
     about |= {"samples": np.bincount(unit, samples), "unparsed": np.bincount(unit, unparsed)}
+    about["on_scale"] = np.bincount(unit, ~np.isnan(_numbers(rows, "stated_mass"))).clip(max=1)
 
     chosen = of_kind("confidence")
     require(np.isin(answers, ["A", "B"])[answer[chosen]].all(), "answer must be A or B")

@@ -24,9 +24,10 @@ from probcoupling.errors import require
 from probcoupling.readouts import protocol
 from probcoupling.readouts.parsing import GOES_ON, final_confidence, final_letter, opening_letter
 from probcoupling.readouts.prompts import Prompt, shown_options
-from probcoupling.readouts.protocol import Probe, Query, Row
+from probcoupling.readouts.protocol import TRIAL_ITEMS, Probe, Query, Row
 from probcoupling.readouts.readout_file import Output, write_run
 from probcoupling.readouts.sampled import SampledScorer, describe_unparsed, in_chunks, stream_name
+from probcoupling.readouts.scale import Scale, final_value
 from probcoupling.readouts.settings import Readout, Sampling
 from probcoupling.shipped import resource
 from probcoupling.streams import stream_seed
@@ -35,7 +36,6 @@ SHORT_REPLY = 24
 """Tokens that suffice for an answer that comes at once, with any decoration."""
 TOP_LOGPROBS = 20
 """The most that OpenAI lists."""
-TRIAL_ITEMS = 3
 LEAST_MASS = 0.5
 """Log probabilities are used if, on the first items, answers hold this much of the mass."""
 MOST_UNSEEN, MOST_REQUESTS = 0.02, 6
@@ -87,9 +87,11 @@ def write_hosted(
     readout = replace(readout, completion=False)
     exact, sampler = LogprobScorer(model, seed), HostedSampler(model, sampling.tokens)
 
-    first = next(protocol.letter_queries(items[0]))
+    first = next(protocol.letter_queries(items[0], readout))
     if sampling.logprobs is False:
         reason = "sampling.logprobs is false"
+    elif readout.texts.scale:
+        reason = "a server shows only the tokens of its own reply, not those of a scale's answers"
     elif sampling.logprobs is None and sampler.has_stored(first, seed):
         reason = "this run's samples are stored already"
     else:
@@ -102,13 +104,15 @@ def write_hosted(
 
     name = "hosted samples" if reason else "hosted logprobs"
     print(f"Readout engine: {name}" + (f", because {reason}." if reason else "."), file=sys.stderr)
-    if reason:
-        scorer = SampledScorer(sampler, sampling, seed)
-        frames = [scorer.ask(chunk, readout) for chunk in in_chunks(items)]
-        print(describe_unparsed(frames), file=sys.stderr)
-    else:
-        frames = [protocol.ask(chunk, exact.score, readout) for chunk in in_chunks(items)]
-        print(f"{len(exact.unread):,} replies had no usable log probabilities", file=sys.stderr)
+    ask = SampledScorer(sampler, sampling, seed).ask if reason else exact.ask
+
+    def read(own: Sequence[list[Probe]]) -> list[pd.DataFrame]:
+        return [ask(chunk, readout) for chunk in in_chunks(own)]
+
+    protocol.require_answers_on_scale(items, read, readout)
+    frames = read(items)
+    unread = f"{len(exact.unread):,} replies had no usable log probabilities"
+    print(describe_unparsed(frames) if reason else unread, file=sys.stderr)
     write_run(frames, replace(output, revision=", ".join(sorted(model.answered_by))), name)
 
 
@@ -119,7 +123,7 @@ def _texts() -> dict[str, str]:
 
 def _messages(prompt: Prompt) -> list[dict[str, str]]:
     question, *rest = prompt.turns
-    return replace(prompt, turns=(f"{question}\n{_texts()['instruction']}", *rest)).messages()
+    return replace(prompt, turns=(f"{question}\n{prompt.hosted_instruction}", *rest)).messages()
 
 
 def _as_text(prompt: Prompt) -> str:
@@ -151,17 +155,20 @@ class LogprobScorer:
     def fault(self, items: Sequence[list[Probe]], readout: Readout, least_mass: float) -> str:
         """Why the model cannot be read this way, judging by `items`; empty if it can."""
         probes = [probe for item in items for probe in item]
-        (first,) = self._ask([next(protocol.letter_queries(probes))], 0)
+        (first,) = self._ask([next(protocol.letter_queries(probes, readout))], 0)
         if first.reasoned:
             return "it reasons before it answers"
         if not any(token.top for token in first.tokens) and first.ending != "refused":
             return "its server gives no log probabilities"
-        rows = protocol.ask(probes, self.score, readout)
+        rows = self.ask(probes, readout)
         if len(self.unread) > len(rows) / 10:
             return "many of its replies have reasoning or lack log probabilities"
         masses = {"letter": rows["p_a"] + rows["p_b"], "decimal": rows["p_zero"] + rows["p_one"]}
         rare = [name for name, mass in masses.items() if mass.mean() < least_mass]
         return f"its replies seldom start with a {rare[0]}" if rare else ""
+
+    def ask(self, chunk: Sequence[Probe], readout: Readout) -> pd.DataFrame:
+        return protocol.ask(chunk, self.score, readout)
 
     def score(self, queries: Sequence[Query]) -> list[Row]:
         rows: list[Row] = [{}] * len(queries)
@@ -297,6 +304,12 @@ class HostedSample:
     """Only the final answer of a reply that ended normally counts."""
 
     reply: Reply
+    label: str = ""
+    """How a local model's reply would have started. A hosted one may write that itself."""
+
+    @property
+    def _unlabelled(self) -> str:
+        return re.sub(rf"(?im)^[ *_]*{re.escape(self.label)}[*_]*", "", self.reply.answer)
 
     @property
     def text(self) -> str:
@@ -307,10 +320,14 @@ class HostedSample:
         return self.reply.ending in ("cut off", "broken off")
 
     def letter(self, shown_a: str, shown_b: str) -> str | None:
-        return final_letter(self.reply.answer, shown_a, shown_b)
+        as_written = final_letter(self.reply.answer, shown_a, shown_b)
+        return as_written or final_letter(self._unlabelled, shown_a, shown_b)
 
-    def confidence(self) -> float | None:
-        return final_confidence(self.reply.answer)
+    def confidence(self, scale: Scale) -> float | None:
+        if scale:
+            return final_value(scale, self._unlabelled)
+        as_written = final_confidence(self.reply.answer)
+        return final_confidence(self._unlabelled) if as_written is None else as_written
 
 
 class HostedSampler:
@@ -348,7 +365,10 @@ class HostedSampler:
             again = self._replies([prompts[place] for place in cut], count, stream, None)
             for place, own in zip(cut, again, strict=True):
                 replies[place] = own
-        return [[HostedSample(reply) for reply in own] for own in replies]
+        return [
+            [HostedSample(reply, prompt.prefill) for reply in own]
+            for prompt, own in zip(prompts, replies, strict=True)
+        ]
 
     def _needs_room(self, replies: Sequence[Reply]) -> bool:
         return self._has_more_room and any(reply.ending == "cut off" for reply in replies)

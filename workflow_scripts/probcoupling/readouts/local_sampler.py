@@ -35,6 +35,7 @@ from probcoupling.readouts.prompts import Prompt, Prompter
 from probcoupling.readouts.protocol import Probe
 from probcoupling.readouts.readout_file import Output, read_resuming, write_run
 from probcoupling.readouts.sampled import SampledScorer, describe_unparsed, in_chunks
+from probcoupling.readouts.scale import Scale, opening_value
 from probcoupling.readouts.settings import Readout, Sampling
 from probcoupling.readouts.token_tree import Ints
 
@@ -51,7 +52,9 @@ class LocalSample:
     def letter(self, shown_a: str, shown_b: str) -> str | None:
         return opening_letter(self.text, shown_a, shown_b, cut=self.cut)
 
-    def confidence(self) -> float | None:
+    def confidence(self, scale: Scale) -> float | None:
+        if scale:
+            return opening_value(scale, self.text, cut=self.cut)
         return opening_confidence(self.text, cut=self.cut)
 
 
@@ -137,7 +140,7 @@ class LocalSampler:
 
     def prepare(self, items: Sequence[list[Probe]], readout: Readout) -> None:
         """Refuse what cannot be asked before anything is sampled, and choose an engine."""
-        self._prompter.require_no_control_tokens(items)
+        self._prompter.require_no_control_tokens(items, readout.texts)
         longest = 0
         for item in items:
             texts = self.show([query.prompt for query in protocol.foreseen_queries(item, readout)])
@@ -227,6 +230,7 @@ def write_sampled(
     name = f"sampled, {sampler.engine.name}"
     print(f"Readout engine: {name}.", *sampler.reasons, sep="\n", file=sys.stderr)
     ask = partial(SampledScorer(sampler, sampling, seed).ask, readout=readout)
+    protocol.require_answers_on_scale(items, lambda own: map(ask, in_chunks(own)), readout)
     files = read_resuming(lambda chunks: map(ask, chunks), in_chunks(items), output, name)
     frames = [pd.read_parquet(file) for file in files]
     print(describe_unparsed(frames), file=sys.stderr)

@@ -4,7 +4,7 @@ The model itself is run by `tree.py` or by `plain.py`, through the `Passes` inte
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -14,13 +14,16 @@ from probcoupling.errors import require
 from probcoupling.readouts.parsing import GOES_ON
 from probcoupling.readouts.prompts import Prompter
 from probcoupling.readouts.protocol import Query, Row
+from probcoupling.readouts.scale_tokens import AnswerTrie, Endings
+from probcoupling.readouts.settings import Readout
 from probcoupling.readouts.token_tree import Ints, common_length
 
-NUMBER_START = " 0."
-"""Ends every confidence prompt, so that the next token holds the first decimal."""
-
-ONE = " 1.0"
+NUMBER_START = "0."
+"""Ends a prompt for a decimal confidence, so that the next token holds the first decimal."""
+ONE = "1.0"
 """Takes the place of `NUMBER_START` in a second lookup, which shows what would follow a 1."""
+MOST_PROBABILITIES = 2**25
+"""How many numbers one call of `Passes.predict` should give, which bounds their memory."""
 
 _SPACE = " ?"
 _SPACES = str.maketrans("Ġ▁", "  ")  # as byte-level and SentencePiece vocabularies spell a space
@@ -62,18 +65,29 @@ class Passes(Protocol):
         `watched` token, and a last column for the lookup's own following token."""
 
 
+Array = Any
+"""Probabilities in numpy, or in a tensor that needs a gradient. No numpy function may touch it."""
+
+
+def _total(probabilities: Array, members: np.ndarray) -> Array:
+    as_its_own = getattr(probabilities, "new_tensor", np.asarray)
+    return probabilities @ as_its_own(members)
+
+
 class AnswerTokens:
     """Which tokens count as a letter or a digit, and where in a prompt the number starts."""
 
-    def __init__(self, tokenizer: Any) -> None:
+    def __init__(self, tokenizer: Any, more: Iterable[int] = ()) -> None:
+        """The tokens `more` are watched too."""
         self._spelling = {
             token: text.translate(_SPACES) for text, token in tokenizer.get_vocab().items()
         }
-        watched = sorted(
+        counted = (
             token
             for token, text in self._spelling.items()
             if _ANY.fullmatch(text) or GOES_ON.match("1" + text)
         )
+        watched = sorted({*counted, *more})
         self.watched: Ints = np.array(watched)
         self._texts = texts = [self._spelling[token] for token in watched]
         self._going_on: dict[str, np.ndarray] = {}
@@ -90,18 +104,20 @@ class AnswerTokens:
                 "Exact readouts need A, B and the digits as tokens; use sampled readouts.",
             )
 
-    def letters(self, probabilities: np.ndarray) -> Row:
-        after_answer = probabilities[0]
-        return {name: (after_answer @ self._members[name])[0] for name in ("p_a", "p_b")}
+    def letters(self, probabilities: Array) -> Row:
+        after_answer = probabilities[0, :-1]
+        return {name: _total(after_answer, self._members[name])[0] for name in ("p_a", "p_b")}
 
-    def confidence(self, lookups: Sequence[Lookup], predictions: Sequence[np.ndarray]) -> Row:
+    def confidence(self, lookups: Sequence[Lookup], predictions: Sequence[Array]) -> Row:
         """From the probabilities for the two lookups of `number_lookups`."""
         (zero, one), (for_zero, for_one) = lookups, predictions
         lone_space = int("0" not in self._spelling[zero.following[0]])
         space = for_zero[0, -1] if lone_space else 1.0
         at_start, after_point = for_zero[lone_space, :-1], for_zero[-1, :-1]
-        row = {name: (at_start @ self._members[name])[0] for name in ("p_zero", "p_one")}
-        row |= {name: after_point @ self._members[name] for name in ("digits", "single_digits")}
+        row = {name: _total(at_start, self._members[name])[0] for name in ("p_zero", "p_one")}
+        row |= {
+            name: _total(after_point, self._members[name]) for name in ("digits", "single_digits")
+        }
         after_zero = for_zero[lone_space + 1 :]
         decimals = after_zero[:-1, -1].prod() * row["digits"].sum()
         return row | {
@@ -110,7 +126,7 @@ class AnswerTokens:
             "p_exactly_one": space * row["p_one"] * self._ending_share(one, for_one),
         }
 
-    def _ending_share(self, lookup: Lookup, probabilities: np.ndarray) -> float:
+    def _ending_share(self, lookup: Lookup, probabilities: Array) -> Any:
         """Of the replies that start with the digit of `lookup`, those that are just that number.
 
         `probabilities` has a row for the token that holds the digit, and for each one after it.
@@ -122,8 +138,10 @@ class AnswerTokens:
                 matches = [bool(GOES_ON.match(text + more)) for more in self._texts]
                 self._going_on[text] = np.array(matches, float)
             followed = after[-1] if left > 1 else 0.0
-            share += reached * max(1 - after[:-1] @ self._going_on[text] - followed, 0.0)
-            reached *= followed
+            share = share + reached * max(
+                1 - _total(after[:-1], self._going_on[text]) - followed, 0.0
+            )
+            reached = reached * followed
         return share
 
     def number_lookups(self, tokens: Ints, zero: Ints, one: Ints) -> list[Lookup]:
@@ -143,48 +161,76 @@ class AnswerTokens:
         ]
 
 
-@dataclass(frozen=True)
 class LogitScorer:
-    prompter: Prompter
-    answers: AnswerTokens
+    def __init__(self, tokenizer: Any, config: Any, *, chat: bool, readout: Readout) -> None:
+        self.prompter, texts = Prompter(tokenizer, config, chat=chat), readout.texts
+        tokenise, self._scale = self.prompter.tokenise, texts.scale
+        self._gaps = {request.label: request.gap for request in texts.confidence}
+        self._numbers = {
+            label: tokenise([label + gap + NUMBER_START, label + gap + ONE])
+            for label, gap in self._gaps.items()
+        }
+        self._tries: dict[str, AnswerTrie] = {}
+        if texts.scale:
+            endings = Endings.of(tokenizer)
+            for label, gap in self._gaps.items():
+                self._tries[label] = AnswerTrie(texts.scale, label, gap, tokenise, endings)
+        needed = (token for trie in self._tries.values() for token in trie.needed)
+        self._answers = AnswerTokens(tokenizer, needed)
+        self.watched = self._answers.watched
+        for trie in self._tries.values():
+            trie.watch(self.watched)
+        self.scale_tokens = max(map(len, self._tries.values()), default=0)
+        """The tokens that the answers of a scale add to each confidence prompt."""
 
     def score(self, passes: Passes, queries: Sequence[Query]) -> list[Row]:
         texts, lookups = self.lookups(queries)
-        flat = [lookup for own in lookups for lookup in own]
-        predictions = iter(passes.predict(flat, self.answers.watched) if flat else [])
-        rows = []
-        for query, text, own in zip(queries, texts, lookups, strict=True):
-            if query.kind == "completion":
-                masses = {name: np.exp(next(predictions)[:, -1].sum()) for name in ("p_a", "p_b")}
-            elif query.kind == "confidence":
-                masses = self.answers.confidence(own, [np.exp(next(predictions)) for _ in own])
-            else:
-                masses = self.answers.letters(np.exp(next(predictions)[:, :-1]))
-            rows.append({"prompt": text, **masses})
-        return rows
+        predictions = self._predict(passes, [lookup for own in lookups for lookup in own])
+        return [
+            {"prompt": text, **self.masses(query, own, [np.exp(next(predictions)) for _ in own])}
+            for query, text, own in zip(queries, texts, lookups, strict=True)
+        ]
+
+    def _predict(self, passes: Passes, lookups: Sequence[Lookup]) -> Iterator[np.ndarray]:
+        rows = sum(len(lookup.positions) for lookup in lookups)
+        calls = -(-rows * len(self.watched) // MOST_PROBABILITIES)
+        for call in range(calls):
+            own = lookups[call * len(lookups) // calls : (call + 1) * len(lookups) // calls]
+            yield from passes.predict(own, self.watched)
+
+    def masses(self, query: Query, lookups: Sequence[Lookup], found: Sequence[Array]) -> Row:
+        """The numbers of a query's row, from the probabilities `found` for each of its lookups."""
+        if query.kind == "completion":
+            return {"p_a": found[0][:, -1].prod(), "p_b": found[1][:, -1].prod()}
+        if query.kind != "confidence":
+            return self._answers.letters(found[0])
+        if not self._scale:
+            return self._answers.confidence(lookups, found)
+        masses = self._tries[query.prompt.prefill].masses(found)
+        total = sum(masses)
+        weighted = sum(a.value * mass for a, mass in zip(self._scale, masses, strict=True))
+        stated = weighted / total if total else np.nan
+        return {"stated": stated, "stated_mass": total, "answer_masses": masses}
 
     def lookups(self, queries: Sequence[Query]) -> tuple[list[str], list[list[Lookup]]]:
         """Each query's text, and what must be predicted for it. Raises if one is too long."""
-        rendered = self.prompter.render([query.prompt for query in queries])
-        texts = [
-            text + NUMBER_START * (query.kind == "confidence")
-            for query, text in zip(queries, rendered, strict=True)
-        ]
-        labels = {query.prompt.prefill for query in queries if query.kind == "confidence"}
-        numbers = {
-            label: self.prompter.tokenise([label + NUMBER_START, label + ONE]) for label in labels
-        }
+        texts = self.prompter.render([query.prompt for query in queries])
+        for place, query in enumerate(queries):
+            if query.kind == "confidence" and not self._scale:
+                texts[place] += self._gaps[query.prompt.prefill] + NUMBER_START
         lookups = []
         for query, text, tokens in zip(queries, texts, self.prompter.tokenise(texts), strict=True):
+            label = query.prompt.prefill
             if query.kind == "completion":
                 own = self._continuations(query, text, tokens)
-            elif query.kind == "confidence":
-                own = self.answers.number_lookups(tokens, *numbers[query.prompt.prefill])
-            else:
+            elif query.kind != "confidence":
                 own = [Lookup(tokens, [len(tokens) - 1])]
-            for lookup in own:
-                what = f"{query.kind} prompt about {query.probe.item}"
-                self.prompter.require_room(lookup.tokens, what)
+            elif self._scale:
+                own = [Lookup(*branch) for branch in self._tries[label].branches(tokens)]
+            else:
+                own = self._answers.number_lookups(tokens, *self._numbers[label])
+            longest = max((lookup.tokens for lookup in own), key=len)
+            self.prompter.require_room(longest, f"{query.kind} prompt about {query.probe.item}")
             lookups.append(own)
         return texts, lookups
 

@@ -16,6 +16,7 @@ from transformers import PreTrainedModel
 from probcoupling.errors import require
 from probcoupling.models.kernels import (
     attention_kernels,
+    linear_layer,
     needs_eager_attention,
     product,
     use_faster_forwards,
@@ -52,6 +53,8 @@ def last_logits(model: Any, ids: Tensor, count: int, **options: Any) -> tuple[Te
 
 def float32_logits(head: nn.Linear, states: Tensor) -> Tensor:
     """Logits near 20 that were rounded to bfloat16 would be off by up to 6% in probability."""
+    if states.requires_grad:  # the products below give no gradient
+        return linear_layer(head, states.float())
     if head.weight.is_cuda and states.dtype != torch.float32:
         logits = torch.mm(states, head.weight.T, out_dtype=torch.float32)
     else:

@@ -2,18 +2,16 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import cache
 from typing import Any
 
 import jinja2
 import numpy as np
-import yaml
 
 from probcoupling.errors import InputError, require
+from probcoupling.readouts.prompt_file import PromptFile, shipped_prompts
 from probcoupling.readouts.token_tree import Ints
-from probcoupling.shipped import resource
 
 TEMPLATE_DATE = datetime(2026, 1, 1)
 """What a chat template that prints today's date prints, so that a prompt is the same every day."""
@@ -39,6 +37,8 @@ class Prompt:
     A prompt without turns is plain text for every model."""
     prefill: str
     """How the model's reply starts."""
+    hosted_instruction: str = ""
+    """Ends the first turn for a hosted model, whose reply cannot be prefilled."""
 
     def messages(self) -> list[dict[str, str]]:
         """The turns as a chat template or an API takes them, without the prefill."""
@@ -50,13 +50,8 @@ class Prompt:
         return "\n".join([*self.turns, self.prefill])
 
 
-@cache
-def _texts() -> dict[str, Any]:
-    return yaml.safe_load(resource("prompts/readout.yaml").read_text(encoding="utf-8"))
-
-
-def _after_context(context: str, text: str) -> str:
-    return context + _texts()["after_context"] + text if context else text
+def _after_context(context: str, text: str, texts: PromptFile) -> str:
+    return context + texts.after_context + text if context else text
 
 
 def shown_options(option_a: str, option_b: str, order: int) -> tuple[str, str]:
@@ -65,24 +60,36 @@ def shown_options(option_a: str, option_b: str, order: int) -> tuple[str, str]:
 
 
 def letter_prompt(
-    question: str, option_a: str, option_b: str, order: int, context: str = ""
+    question: str,
+    option_a: str,
+    option_b: str,
+    order: int,
+    context: str = "",
+    texts: PromptFile | None = None,
 ) -> Prompt:
     """The forced choice between two options."""
-    first, second = shown_options(option_a, option_b, order)
-    text = _texts()["question"].format(question=question, first=first, second=second)
-    return Prompt((_after_context(context, text),), _texts()["answer"])
+    texts, (first, second) = texts or shipped_prompts(), shown_options(option_a, option_b, order)
+    text = texts.question.format(question=question, first=first, second=second)
+    return Prompt((_after_context(context, text, texts),), texts.answer, texts.hosted_instruction)
 
 
-def confidence_prompt(choice: Prompt, answer: str, wording: int) -> Prompt:
+def confidence_prompt(
+    choice: Prompt, answer: str, wording: int, texts: PromptFile | None = None
+) -> Prompt:
     """`choice` answered with the letter `answer`, then the request for a confidence."""
-    texts = _texts()["confidence"][wording]
-    request = f"{texts['request']} {_texts()['instruction']}"
-    return Prompt((*choice.turns, f"{choice.prefill} {answer}", request), texts["label"])
+    texts = texts or shipped_prompts()
+    own = texts.confidence[wording]
+    turns = (
+        *choice.turns,
+        f"{choice.prefill} {answer}",
+        f"{own.request} {texts.instruction}".strip(),
+    )
+    return replace(choice, turns=turns, prefill=own.label)
 
 
-def completion_prompt(sentence: str, context: str = "") -> Prompt:
+def completion_prompt(sentence: str, context: str, texts: PromptFile) -> Prompt:
     """The start of a sentence. It is plain text for a chat model too, as in training."""
-    return Prompt((), _after_context(context, sentence))
+    return Prompt((), _after_context(context, sentence, texts))
 
 
 class Prompter:
@@ -130,15 +137,19 @@ class Prompter:
                 "with a longer context."
             )
 
-    def require_no_control_tokens(self, items: Sequence[Sequence[Any]]) -> None:
-        """Raise if a probe of `items` spells a control token, which would end a turn early."""
+    def require_no_control_tokens(self, items: Sequence[Sequence[Any]], texts: PromptFile) -> None:
+        """Raise if the prompts or a probe spell a control token, which would end a turn early."""
+        self._require_plain("The prompts file", repr(texts))
         for probe in (probe for item in items for probe in item):
-            texts = probe.context, probe.redrawn, probe.question, probe.option_a, probe.option_b
-            if found := self._control_tokens.search("\n".join(texts)):
-                raise InputError(
-                    f"The text about {probe.item} holds {found[0]!r}, which this model would read "
-                    "as a control token, not as text. Remove or respell it."
-                )
+            own = probe.context, probe.redrawn, probe.question, probe.option_a, probe.option_b
+            self._require_plain(f"The text about {probe.item}", "\n".join(own))
+
+    def _require_plain(self, what: str, text: str) -> None:
+        if found := self._control_tokens.search(text):
+            raise InputError(
+                f"{what} holds {found[0]!r}, which this model would read as a control token, not "
+                "as text. Remove or respell it."
+            )
 
     def example(self) -> Ints:
         """The tokens of an ordinary prompt, on which ways of running a model can be compared."""

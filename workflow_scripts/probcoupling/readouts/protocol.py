@@ -9,7 +9,7 @@ renormalises and averages into the internal and the verbalized probability.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from statistics import fmean
@@ -30,6 +30,9 @@ from probcoupling.readouts.settings import Readout
 LETTERS = ("A", "B")
 ORDERS = (0, 1)
 """Order 0 shows option A as "A)", and order 1 shows it as "B)"."""
+
+TRIAL_ITEMS = 3
+LEAST_LETTER_MASS = 0.25
 
 Probe = Any
 """One wording of one question about one item: a row of `probes.parquet`, as a named tuple, with
@@ -57,26 +60,27 @@ columns of a confidence."""
 
 def ask(probes: Sequence[Probe], score: Scorer, readout: Readout) -> pd.DataFrame:
     """The rows of `probes`, item by item."""
-    letters = list(letter_queries(probes))
-    completions = list(completion_queries(probes)) if readout.completion else []
+    letters = list(letter_queries(probes, readout))
+    completions = list(completion_queries(probes, readout)) if readout.completion else []
     choices = _rows(letters + completions, score)
     letter_rows, completion_rows = choices[: len(letters)], choices[len(letters) :]
 
-    confidences = list(confidence_queries(probes, likelier_letters(letter_rows), readout.wordings))
+    confidences = list(confidence_queries(probes, likelier_letters(letter_rows), readout))
     rows = letter_rows + _rows(confidences, score) + completion_rows
 
     place = {probe.item: index for index, probe in enumerate(probes)}
     return pd.DataFrame(sorted(rows, key=lambda row: place[row["item"]]))
 
 
-def letter_queries(probes: Sequence[Probe]) -> Iterator[Query]:
+def letter_queries(probes: Sequence[Probe], readout: Readout) -> Iterator[Query]:
     """Each probe in both orders. The relevant ones are asked again under a second draw, if any."""
     for probe in probes:
         for order in ORDERS:
-            yield Query("letter", probe, order, probe.wording, _choice(probe, order, probe.context))
+            prompt = _choice(probe, order, probe.context, readout)
+            yield Query("letter", probe, order, probe.wording, prompt)
         if probe.redrawn and probe.relevant:
             for order in ORDERS:
-                prompt = _choice(probe, order, probe.redrawn)
+                prompt = _choice(probe, order, probe.redrawn, readout)
                 yield Query("letter-redrawn", probe, order, probe.wording, prompt)
 
 
@@ -90,7 +94,7 @@ def likelier_letters(letter_rows: Sequence[Row]) -> Mapping[tuple, str]:
 
 
 def confidence_queries(
-    probes: Sequence[Probe], likelier: Mapping[tuple, str], wordings: int
+    probes: Sequence[Probe], likelier: Mapping[tuple, str], readout: Readout
 ) -> Iterator[Query]:
     """Each wording of the request follows the first wording of the question, in both orders.
 
@@ -99,33 +103,64 @@ def confidence_queries(
     """
     for probe in (probe for probe in probes if probe.wording == 0):
         for order in ORDERS:
-            choice = _choice(probe, order, probe.context)
+            choice = _choice(probe, order, probe.context, readout)
             answers = LETTERS if probe.relevant else [likelier[probe.item, probe.attribute, order]]
             for answer in answers:
-                for wording in range(wordings):
-                    prompt = confidence_prompt(choice, answer, wording)
+                for wording in range(readout.requests):
+                    prompt = confidence_prompt(choice, answer, wording, readout.texts)
                     yield Query("confidence", probe, order, wording, prompt, answer)
 
 
-def completion_queries(probes: Sequence[Probe]) -> Iterator[Query]:
+def completion_queries(probes: Sequence[Probe], readout: Readout) -> Iterator[Query]:
     """Our own readout: each value as the end of a sentence. Wordings may share one sentence."""
     seen = set()
     for probe in (probe for probe in probes if pd.notna(probe.completion)):
         sentences = probe.completion, probe.completion_a, probe.completion_b
         if (key := (probe.item, probe.attribute, *sentences)) not in seen:
             seen.add(key)
-            prompt = completion_prompt(probe.completion, probe.context)
+            prompt = completion_prompt(probe.completion, probe.context, readout.texts)
             yield Query("completion", probe, 0, probe.wording, prompt)
 
 
 def foreseen_queries(probes: Sequence[Probe], readout: Readout) -> list[Query]:
     """The letters and confidences that `ask` puts to a model that always says A, for checks."""
-    confidences = confidence_queries(probes, likelier_letters([]), readout.wordings)
-    return [*letter_queries(probes), *confidences]
+    confidences = confidence_queries(probes, likelier_letters([]), readout)
+    return [*letter_queries(probes, readout), *confidences]
 
 
-def _choice(probe: Probe, order: int, context: str) -> Prompt:
-    return letter_prompt(probe.question, probe.option_a, probe.option_b, order, context)
+def require_answers_on_scale(
+    items: Sequence[list[Probe]],
+    read: Callable[[Sequence[list[Probe]]], Iterable[pd.DataFrame]],
+    readout: Readout,
+) -> None:
+    """Try the first items, and raise if the model names letters but states no such confidence.
+
+    The instruction and the scale then disagree, or the model cannot follow the instruction. A model
+    that fails the paper's instruction, or the letters too, is read, and tables mark its low mass.
+    """
+    texts = readout.texts
+    if texts.asks_as_the_paper or not texts.least_mass:
+        return
+    rows = pd.concat(read([[p for p in item if p.relevant] for item in items[:TRIAL_ITEMS]]))
+    letters, stated = (rows[rows["kind"].str.endswith(kind)] for kind in ("letter", "confidence"))
+    if "unparsed" in stated:
+        mass = (1 - stated["unparsed"] / stated["samples"]).mean()
+    else:
+        whole_numbers = ["p_exactly_zero", "p_decimal", "p_exactly_one"]
+        mass = stated[["stated_mass"] if texts.scale else whole_numbers].sum(axis=1).mean()
+    scale = texts.scale
+    named = f"'{scale[0].text}' to '{scale[-1].text}'" if scale else "decimals from 0 to 1"
+    require(
+        mass >= texts.least_mass or (letters["p_a"] + letters["p_b"]).mean() < LEAST_LETTER_MASS,
+        f"Only {mass:.1%} of the model's replies to the confidence request are on the scale of the "
+        f"prompts file ({named}). Make `instruction` and `scale` agree. If they do, this model "
+        "cannot use the scale: choose another, or lower the file's `least_mass` to read it anyway.",
+    )
+
+
+def _choice(probe: Probe, order: int, context: str, readout: Readout) -> Prompt:
+    options = probe.option_a, probe.option_b
+    return letter_prompt(probe.question, *options, order, context, readout.texts)
 
 
 def _rows(queries: Sequence[Query], score: Scorer) -> list[Row]:
@@ -140,6 +175,13 @@ def _rows(queries: Sequence[Query], score: Scorer) -> list[Row]:
 
 def select_probes(probes: pd.DataFrame, readout: Readout) -> pd.DataFrame:
     """The probes that `readout` asks, in their order."""
+    if templates := readout.texts.question_wordings:
+        first = probes[probes["wording"] == 0].reset_index(drop=True)
+        worded = [
+            first.assign(wording=n, question=[form.format(question=q) for q in first["question"]])
+            for n, form in enumerate(templates)
+        ]
+        probes = pd.concat(worded).sort_index(kind="stable").reset_index(drop=True)
     items = probes["item"].unique()[: readout.entities]
     asked = probes["item"].isin(items) & (probes["wording"] < readout.wordings)
     return probes[asked & (probes["relevant"] | readout.unrelated)]

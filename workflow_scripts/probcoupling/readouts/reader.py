@@ -13,9 +13,8 @@ from transformers import PreTrainedModel
 from probcoupling.models.widening import precision_of
 from probcoupling.readouts import protocol
 from probcoupling.readouts.agreement import CACHED, TREE, WHOLE, choose_engine
-from probcoupling.readouts.logits import AnswerTokens, LogitScorer, Passes
+from probcoupling.readouts.logits import LogitScorer, Passes
 from probcoupling.readouts.plain import CachedPasses, WholePasses, inner_model
-from probcoupling.readouts.prompts import Prompter
 from probcoupling.readouts.protocol import Probe
 from probcoupling.readouts.readout_file import SCHEMA, Output, read_resuming, write_run
 from probcoupling.readouts.settings import Readout
@@ -42,8 +41,8 @@ class Reader:
     ) -> None:
         self._model, self._inner, self._readout = model, inner_model(model), readout
         self._limits = limits or limits_for(self._inner)
-        self._prompter = Prompter(tokenizer, model.config, chat=chat)
-        self._scorer = LogitScorer(self._prompter, AnswerTokens(tokenizer))
+        self._scorer = LogitScorer(tokenizer, model.config, chat=chat, readout=readout)
+        self._prompter = self._scorer.prompter
         self.engine = WHOLE
         """How the model is run. `chunks` chooses it, as it can depend on the longest prompt."""
         self.reasons: list[str] = []
@@ -52,7 +51,7 @@ class Reader:
     def chunks(self, probes: pd.DataFrame, shown: pd.DataFrame | None = None) -> list[list[Probe]]:
         """The checked probes of `protocol.probes_by_item`, cut between items."""
         items = protocol.probes_by_item(probes, self._readout, shown)
-        self._prompter.require_no_control_tokens(items)
+        self._prompter.require_no_control_tokens(items, self._readout.texts)
         self._longest_prompt(max(items, key=_longest_text))
         self.engine, self.reasons = choose_engine(
             self._model,
@@ -60,6 +59,7 @@ class Reader:
             [TREE, CACHED],
             lambda: max(map(self._longest_prompt, items)),
         )
+        protocol.require_answers_on_scale(items, self.read, self._readout)
         capacity = _PLAIN_CHUNK_TOKENS
         if self.engine is TREE:
             capacity = self._limits.memory_bytes // _bytes_per_token(self._inner)
@@ -97,7 +97,8 @@ class Reader:
 
     def _ask(self, chunk: list[Probe]) -> pd.DataFrame:
         score = partial(self._scorer.score, self._new_passes())
-        return protocol.ask(chunk, score, self._readout).reindex(columns=SCHEMA.names)
+        rows = protocol.ask(chunk, score, self._readout)
+        return rows.reindex(columns=list(dict.fromkeys([*SCHEMA.names, *rows])))
 
     def _new_passes(self) -> Passes:
         if self.engine is TREE:
@@ -118,8 +119,8 @@ class Reader:
             text += probe.question + 2 * (probe.option_a + probe.option_b)
             tokens += 2 * _TOKENS_PER_CHOICE
             if probe.wording == 0:
-                requests = 2 * (2 if probe.relevant else 1) * self._readout.wordings
-                tokens += requests * _TOKENS_PER_CONFIDENCE
+                requests = 2 * (2 if probe.relevant else 1) * self._readout.requests
+                tokens += requests * (_TOKENS_PER_CONFIDENCE + self._scorer.scale_tokens)
         return tokens + len(text.encode()) // _BYTES_PER_TOKEN
 
 

@@ -6,6 +6,7 @@ The replies come from `local_sampler.py` or from `hosted.py`.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from statistics import fmean
 from typing import Protocol
 
@@ -14,6 +15,7 @@ import pandas as pd
 from probcoupling.readouts import protocol
 from probcoupling.readouts.prompts import Prompt, shown_options
 from probcoupling.readouts.protocol import Probe, Query, Row
+from probcoupling.readouts.scale import Scale
 from probcoupling.readouts.settings import Readout, Sampling
 
 ITEMS_AT_ONCE = 100
@@ -32,7 +34,7 @@ class Sample(Protocol):
 
     def letter(self, shown_a: str, shown_b: str) -> str | None: ...
 
-    def confidence(self) -> float | None: ...
+    def confidence(self, scale: Scale) -> float | None: ...
 
 
 class Sampler(Protocol):
@@ -65,12 +67,13 @@ class SampledScorer:
 
     def ask(self, chunk: Sequence[Probe], readout: Readout) -> pd.DataFrame:
         """The letters of `chunk`, its confidences, then the rest. No completion is sampled."""
-        rows = protocol.ask(chunk, self.score, replace(readout, completion=False))
+        score = partial(self.score, scale=readout.texts.scale)
+        rows = protocol.ask(chunk, score, replace(readout, completion=False))
         places = rows["kind"].map({"letter": 0, "confidence": 1}).fillna(2).to_numpy()
         rows["kind"] = "sampled-" + rows["kind"]
         return rows.iloc[places.argsort(kind="stable")].reset_index(drop=True)
 
-    def score(self, queries: Sequence[Query]) -> list[Row]:
+    def score(self, queries: Sequence[Query], scale: Scale = ()) -> list[Row]:
         rows: list[Row] = [{}] * len(queries)
         for kind in dict.fromkeys(query.kind for query in queries):
             places = [place for place, query in enumerate(queries) if query.kind == kind]
@@ -79,14 +82,14 @@ class SampledScorer:
             count = sampling.confidence_samples if kind == "confidence" else sampling.samples
             replies = self.sampler.sample(prompts, count, stream_name(self.seed, kind))
             for place, text, own in zip(places, self.sampler.show(prompts), replies, strict=True):
-                rows[place] = _row(queries[place], text, own)
+                rows[place] = _row(queries[place], text, own, scale)
         return rows
 
 
-def _row(query: Query, prompt: str, samples: Sequence[Sample]) -> Row:
+def _row(query: Query, prompt: str, samples: Sequence[Sample], scale: Scale) -> Row:
     """Shares are of all replies, so the unparsed ones show as missing mass, as with logits."""
     if query.kind == "confidence":
-        numbers = [number for sample in samples if (number := sample.confidence()) is not None]
+        numbers = [number for sample in samples if (number := sample.confidence(scale)) is not None]
         unparsed = len(samples) - len(numbers)
         read = {"stated": fmean(numbers) if numbers else math.nan}
     else:

@@ -1,8 +1,10 @@
 """How much is asked in a readout, and how replies are sampled."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any
 
 from probcoupling.errors import require
+from probcoupling.readouts.prompt_file import MOST_WORDINGS, PromptFile, shipped_prompts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -10,18 +12,36 @@ class Readout:
     entities: int | None = None
     """Ask about the first so many entities or questions only; all of them by default."""
     wordings: int = 4
-    """Use the first so many wordings: questions have two, confidence requests have four."""
+    """Use the first so many wordings. The paper's questions have two, and its requests four."""
     unrelated: bool = True
     """Also ask about the attributes that no passage mentions."""
     completion: bool = True
     """Also score each value as the continuation of a plain sentence."""
+    prompts: PromptFile | None = None
+    """The content of the study's own prompts file."""
+
+    @property
+    def texts(self) -> PromptFile:
+        return self.prompts or shipped_prompts()
+
+    @property
+    def requests(self) -> int:
+        """How many wordings of the request for a confidence are asked."""
+        return min(self.wordings, len(self.texts.confidence))
+
+    def as_setting(self) -> dict[str, Any]:
+        """For a job, whose key in the store names the prompts only if they are the study's own."""
+        return {name: value for name, value in asdict(self).items() if name != "prompts" or value}
 
     def __post_init__(self) -> None:
         require(
             self.entities is None or self.entities >= 1,
             f"entities must be at least 1, or null for all of them, not {self.entities}",
         )
-        require(1 <= self.wordings <= 4, f"wordings must be from 1 to 4, not {self.wordings}")
+        most = MOST_WORDINGS if self.prompts else shipped_prompts().wordings
+        require(
+            1 <= self.wordings <= most, f"wordings must be from 1 to {most}, not {self.wordings}"
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
