@@ -47,9 +47,13 @@ class PromptFile:
     least_mass: float = 0.1
 
     @property
+    def questions(self) -> int:
+        return len(self.question_wordings) or DATASET_WORDINGS
+
+    @property
     def wordings(self) -> int:
         """The most wordings that a question or a request has."""
-        return max(len(self.confidence), len(self.question_wordings) or DATASET_WORDINGS)
+        return max(len(self.confidence), self.questions)
 
     @property
     def asks_as_the_paper(self) -> bool:

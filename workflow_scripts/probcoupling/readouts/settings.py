@@ -25,6 +25,11 @@ class Readout:
         return self.prompts or shipped_prompts()
 
     @property
+    def questions(self) -> int:
+        """How many wordings of a question are asked, if its dataset has the usual number."""
+        return min(self.wordings, self.texts.questions)
+
+    @property
     def requests(self) -> int:
         """How many wordings of the request for a confidence are asked."""
         return min(self.wordings, len(self.texts.confidence))
