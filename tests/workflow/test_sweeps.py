@@ -164,3 +164,21 @@ def test_a_learning_curve_reads_each_epoch_of_one_unchanged_training(here):
     kept = load_file(f"results/mine/{RUNS}/lora/0/epoch-{best}/adapter_model.safetensors")
     usual = load_file(f"results/plain/{RUNS}/lora/0/weights/adapter_model.safetensors")
     assert kept.keys() == usual.keys() and all(torch.equal(kept[k], usual[k]) for k in usual)
+
+
+def test_prompts_are_keyed_by_their_content_and_other_scales_have_no_rule(here):
+    words = "instruction: Say low or high.\nscale: {low: 0.2, high: 0.8}"
+    for name, text in {"same": "scale: decimals", "words": words, "copy": words}.items():
+        Path(f"prompts-{name}.yaml").write_text(text)
+
+    def works(**settings):
+        plan = study(**settings)
+        return {work(plan, plan.layout.run(planned.run.key)) for planned in plan.runs}
+
+    assert works() == works(prompts="prompts-same.yaml") != works(prompts="prompts-words.yaml")
+    assert works(prompts="prompts-copy.yaml") == works(prompts="prompts-words.yaml")
+    plan = study(vary={"prompts": ["prompts-same.yaml", "prompts-words.yaml"]})
+    run(plan, plan.layout.table("wordings"))
+    table = pd.read_csv(plan.layout.table("wordings"))
+    rules = set(zip(table["prompts"], table["confidence_rule"], strict=True))
+    assert rules == {("prompts-same", "stated"), ("prompts-words", "scale")}

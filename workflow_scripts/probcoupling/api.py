@@ -12,6 +12,7 @@ from probcoupling.data.questions.user_files import questions_from
 from probcoupling.errors import InputError, require
 from probcoupling.figures.tables import read_table
 from probcoupling.models.hardware import Device, Precision, choose_hardware
+from probcoupling.readouts.prompt_file import read_prompts, shipped_prompts
 from probcoupling.readouts.settings import Readout
 
 __all__ = [
@@ -48,12 +49,18 @@ def load(
 
 
 def score(
-    model: Any, tokenizer: Any, questions: pd.DataFrame, *, chat: bool, wordings: int = 4
+    model: Any,
+    tokenizer: Any,
+    questions: pd.DataFrame,
+    *,
+    chat: bool,
+    wordings: int | None = None,
+    prompts: str | Path | None = None,
 ) -> pd.DataFrame:
     """One row per prompt, as in `readouts.parquet`. Items are numbered q1, q2, ... by position.
 
     `questions` has the columns `question`, `option_a`, `option_b` and, optionally, `answer`
-    and `context`, the text to show before the question.
+    and `context`, the text to show before the question. `prompts` names a prompts file.
     """
     from probcoupling.readouts.reader import read_probes
 
@@ -65,7 +72,9 @@ def score(
     require(len(named) < 2, "The data frame has two columns named context. Keep one.")
     contexts = questions[named[0]].fillna("").astype(str).to_numpy() if named else ""
     shown = pd.DataFrame({"item": probes["item"].unique(), "context": contexts})
-    readout = Readout(wordings=wordings)
+    own = read_prompts(Path(prompts).expanduser()) if prompts else None
+    most = (own or shipped_prompts()).wordings
+    readout = Readout(wordings=most if wordings is None else wordings, prompts=own)
     return read_probes(model, tokenizer, probes, chat=chat, readout=readout, shown=shown)
 
 
@@ -75,13 +84,14 @@ def read(
     questions: pd.DataFrame,
     *,
     chat: bool,
-    wordings: int = 4,
+    wordings: int | None = None,
+    prompts: str | Path | None = None,
     analysis: Analysis | None = None,
 ) -> pd.DataFrame:
     """Both readouts of each question, as in `tables/items.parquet`, on the index of `questions`."""
-    prompts = score(model, tokenizer, questions, chat=chat, wordings=wordings)
-    items = items_from_prompts(prompts, analysis or Analysis()).set_index("item")
-    return items.loc[prompts["item"].unique()].set_axis(questions.index)
+    rows = score(model, tokenizer, questions, chat=chat, wordings=wordings, prompts=prompts)
+    items = items_from_prompts(rows, analysis or Analysis()).set_index("item")
+    return items.loc[rows["item"].unique()].set_axis(questions.index)
 
 
 def results(folder: str | Path) -> dict[str, pd.DataFrame]:

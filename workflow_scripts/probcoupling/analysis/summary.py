@@ -74,8 +74,8 @@ def summarise(
         if group.analysis == runs.analysis:
             for member in group.members:
                 on_items(_items_table(group, member.run, varied.get(member.run, {}), schema))
-            sampled = group.described["confidence_rule"] == "sampled"
-            by_rule += map(_sensitivity_row, [group] if sampled else map(group.under, RULES))
+            has_rules = group.described["confidence_rule"] in RULES
+            by_rule += map(_sensitivity_row, map(group.under, RULES) if has_rules else [group])
     findings = (findings_table(each, runs.runs, runs.analysis) for each in evidence.values())
     return {
         **runs.versions("alignment", as_table(by_run, ALIGNMENT)),

@@ -105,6 +105,8 @@ class Group:
             name: int(sum(np.nansum(member.values[name]) for member in self.members))
             for name in ("samples", "unparsed")
         }
+        on_scale = any(np.nansum(member.values.get("on_scale", 0)) for member in self.members)
+        rule = "scale" if on_scale else self.analysis.confidence_rule
         return {
             **{key: getattr(self.run, key) for key in GROUP_KEYS},
             "varied": self.run.varied,
@@ -113,7 +115,7 @@ class Group:
             "runs": len(runs),
             "seeds": len({run.seed for run in runs}),
             "n": self.count([~np.isnan(member.values["internal"]) for member in self.members]),
-            "confidence_rule": "sampled" if replies["samples"] else self.analysis.confidence_rule,
+            "confidence_rule": "sampled" if replies["samples"] else rule,
             "generator": ", ".join(sorted({run.generator for run in runs})),
             "names_checked": all(run.names_checked for run in runs),
             "letter_mass": self.mean("letter_mass").value,

@@ -7,8 +7,9 @@ from itertools import product
 
 from probcoupling.analysis.runs import Run, varied_labels, varied_text
 from probcoupling.errors import require
-from probcoupling.experiments.datasets import Dataset, dataset_name, plan_datasets
+from probcoupling.experiments.datasets import Dataset, dataset_name, existing_file, plan_datasets
 from probcoupling.experiments.grids import Grid, InstallingGrid
+from probcoupling.readouts.prompt_file import PromptFile, read_prompts, shipped_prompts
 from probcoupling.readouts.settings import Readout
 from probcoupling.settings.explain import suggest
 from probcoupling.settings.study import Settings
@@ -56,6 +57,10 @@ def plan_runs(settings: Settings) -> list[PlannedRun]:
     def datasets(varied: str) -> dict[str, Dataset]:
         return plan_datasets(under(varied))
 
+    @cache
+    def prompts(path: str | None) -> PromptFile | None:
+        return read_prompts(existing_file("prompts", path)) if path else None
+
     datasets("")  # checks their files, even if no run needs them
     runs: dict[str, PlannedRun] = {}
     for experiment, grids in settings.experiments:
@@ -69,7 +74,8 @@ def plan_runs(settings: Settings) -> list[PlannedRun]:
                         names_checked=dataset.names_checked,
                         varied=varied,
                     )
-                    new = PlannedRun(made, _readout(own, grid), (experiment,), own, dataset)
+                    readout = _readout(own, grid, prompts(own.prompts))
+                    new = PlannedRun(made, readout, (experiment,), own, dataset)
                     runs[made.key] = _shared(runs[made.key], new) if made.key in runs else new
     return sorted(runs.values(), key=lambda planned: planned.run.key)
 
@@ -153,11 +159,13 @@ def require_registered(settings: Settings, key: str, models: list[str]) -> None:
         )
 
 
-def _readout(settings: Settings, grid: Grid) -> Readout:
-    most = settings.entities
+def _readout(settings: Settings, grid: Grid, prompts: PromptFile | None) -> Readout:
+    most, usual = settings.entities, shipped_prompts()
+    wordings = (prompts or usual).wordings
     return Readout(
         entities=min(grid.entities or most, most) if grid.fictional else grid.entities,
-        wordings=grid.wordings or settings.wordings,
+        prompts=None if prompts == usual else prompts,
+        wordings=min(grid.wordings or settings.wordings or wordings, wordings),
         completion=settings.completion,
         unrelated=isinstance(grid, InstallingGrid) and grid.unrelated,
     )

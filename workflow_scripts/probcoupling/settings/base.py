@@ -41,7 +41,7 @@ Several = Annotated[list[T], BeforeValidator(_listed), AfterValidator(_distinct)
 """A list without repeats, for which one bare value may stand."""
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
 Entities = Annotated[int, Field(ge=2, le=100_000)]
-Wordings = Annotated[int, Field(ge=1, le=4)]
+Wordings = Annotated[int, Field(ge=1, le=100)]
 SLUG = r"[a-z0-9][a-z0-9._-]*"
 """Names that become folders."""
 Slug = Annotated[str, Field(pattern=f"^{SLUG}$", max_length=80)]

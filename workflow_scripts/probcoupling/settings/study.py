@@ -101,7 +101,10 @@ class Settings(Site):
     mixture_q: MixtureQ = MixtureQ()
     seeds: Several[Seed] | None = Field(default=None, min_length=1)
     """None is the paper's choice: three seeds for framing, and one elsewhere."""
-    wordings: Wordings = 4
+    prompts: Location | None = None
+    """The study's own readout prompts and confidence scale."""
+    wordings: Wordings | None = None
+    """None is all of them."""
     experiments: Experiments = Experiments()
     scratch: Scratch = Scratch()
 

@@ -13,6 +13,8 @@ CONCISE_TOKENS, DETAILED_TOKENS = 18, 70
 QUESTION_SET_SIZE, QUESTION_TOKENS = 1500, 110
 PROMPT_TOKENS = {"relevant": 220, "unrelated": 3 * 115}
 """Per item and wording, after shared prefixes."""
+ANSWER_TOKENS = 1.2
+"""What each answer of a scale adds to a confidence prompt."""
 
 START_SECONDS, LOAD_SECONDS_PER_BILLION = 20, 2
 READ_SECONDS = (7.5e-6, 3.2e-6)
@@ -131,16 +133,18 @@ def fetch_cost(model: Model) -> Cost:
 def readout_cost(planned: PlannedRun) -> Cost:
     run, readout, settings = planned.run, planned.readout, planned.settings
     items = readout.entities or settings.questions_per_set or QUESTION_SET_SIZE
-    prompts = 2 * items * (min(readout.wordings, 2) + 2 * readout.wordings)
+    prompts = 2 * items * (readout.questions + 2 * readout.requests)
     prompts *= 3 if readout.unrelated else 1
     if settings.registry[run.model].endpoint:
-        letters = min(readout.wordings, 2) * settings.sampling.samples
-        stated = readout.wordings * settings.sampling.confidence_samples
+        letters = readout.questions * settings.sampling.samples
+        stated = readout.requests * settings.sampling.confidence_samples
         draws = 1 + (run.method == "icl" and settings.independent_draw)
         per_order = draws * letters + 2 * stated + 3 * readout.unrelated * (letters + stated)
         return Cost(requests=2 * items * per_order)
     tokens: float = readout.wordings * PROMPT_TOKENS["relevant"]
     tokens += readout.wordings * PROMPT_TOKENS["unrelated"] * readout.unrelated
+    answers = sum(len(answer.spellings) for answer in readout.texts.scale)
+    tokens += (4 + 6 * readout.unrelated) * readout.requests * ANSWER_TOKENS * answers
     tokens += 2 * QUESTION_TOKENS * run.on_questions
     if run.method == "icl":
         draws = 1 + settings.independent_draw + readout.completion

@@ -85,7 +85,7 @@ def run_jobs(layout: Layout, planned: PlannedRun) -> Iterator[Job]:
     yield job(
         step=step,
         output=layout.run(run.key),
-        settings={**own, "readout": readout},
+        settings={**own, "readout": readout.as_setting()},
         inputs=inputs,
         cost=cost,
     )

@@ -12,6 +12,7 @@ from probcoupling.experiments.grids import Figure
 from probcoupling.experiments.registry import EXPERIMENT_OF, FIGURES
 from probcoupling.experiments.runs import PlannedRun, epoch_runs
 from probcoupling.experiments.sweeps import LEARNING, SWEEP
+from probcoupling.readouts.prompt_file import shipped_prompts
 from probcoupling.settings.explain import suggest
 from probcoupling.settings.study import Model, OwnFigure, Settings, Site
 from probcoupling.workflow.cost import Cost
@@ -43,7 +44,7 @@ def scale_note(settings: Settings) -> str:
     paper = Settings()
     sizes: list[Callable[[Settings], float]] = [
         lambda s: s.entities,
-        lambda s: s.wordings,
+        lambda s: s.wordings or shipped_prompts().wordings,
         lambda s: s.corpus.passages,
         lambda s: len(s.seeds or Framing.usual_seeds),
         lambda s: len(s.datasets),
@@ -226,6 +227,7 @@ def _reported(settings: Settings, runs: Sequence[Run]) -> dict[str, object]:
     used = {run.model: settings.registry[run.model] for run in runs}
     shown = settings.model_dump(mode="json", exclude=NOT_REPORTED)
     shown["names"] = settings.names.method
+    shown["prompts"] = settings.prompts and Path(settings.prompts).name
     shown["datasets"] = [Path(entry).name for entry in settings.datasets]
     shown["questions"] = [q.path if q.on_hub else Path(q.path).name for q in settings.questions]
     if settings.frozen_corpus:
