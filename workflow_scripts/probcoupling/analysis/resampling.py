@@ -12,7 +12,7 @@ from probcoupling.streams import stream
 
 MOST_WEIGHTS = 200_000_000
 """Entities x resamples: 1.6 GB."""
-BATCH = 1 << 17
+BATCH = 1 << 15
 """Values shuffled at once; they should stay in the processor's cache."""
 MOST_KEPT = 1 << 22
 """Shuffles are kept for the next test if entities x permutations is no more than this: 8 MB."""
