@@ -10,7 +10,7 @@ time is scaled by its number of runs.
 """
 
 import os
-import resource
+import re
 import sys
 import tempfile
 import time
@@ -85,6 +85,11 @@ def spec_file(job):
     return path
 
 
+def peak_gb():
+    """Unlike `ru_maxrss`, this leaves out the memory of the process that started this one."""
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e9
+
+
 def time_job(empty, full):
     """In a new process: the seconds of a job with no runs, what the runs add, and the peak GB."""
     marks = []
@@ -93,7 +98,7 @@ def time_job(empty, full):
             run_job(spec, threads=1)
             marks.append(time.process_time())
     start, (without_runs, with_runs) = marks[0], np.diff(marks)
-    return start, with_runs - without_runs, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    return start, with_runs - without_runs, peak_gb()
 
 
 def measure(folder, whole):
@@ -101,8 +106,7 @@ def measure(folder, whole):
     settings, layout = load_settings({"study": "paper"}), Layout(folder)
     runs = plan_runs(settings)
     chosen = [planned for planned in runs if whole or planned.run.model in MODELS]
-    if not Path(layout.run(chosen[0].run.key)).exists():
-        write_runs(runs, layout)
+    write_runs(runs, layout)
     store = {"store": f"{folder}/store"}
     announce(Launch(folder=folder, settings=store, specs={}, requests={}, local_gpus=[]))
     empty, timed, planned = (
@@ -128,12 +132,13 @@ def measure(folder, whole):
 def main(cases):
     if cases not in ([], ["whole"]):
         sys.exit(__doc__)
-    os.environ["OMP_NUM_THREADS"] = "1"
+    # Each job's process imports this file, and must not load Snakemake or torch with it.
+    from benchmarks.measure import Side, record
+    from probcoupling.workflow.wiring import ALLOCATOR
+
+    os.environ.update(ALLOCATOR, OMP_NUM_THREADS="1")
     with tempfile.TemporaryDirectory() as folder:
         seconds, gb, work = measure(folder, whole=bool(cases))
-    # It loads torch, which the jobs' processes would inherit from the top of this file.
-    from benchmarks.measure import Side, record
-
     work += f"; {gb:.2f} GB at most"
     record(Side([seconds]), case="aggregation", model="simulated", precision="float64", work=work)
 
