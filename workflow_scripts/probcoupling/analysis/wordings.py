@@ -44,7 +44,10 @@ def wordings_table(
     def only(prompt: str, wording: int, run: Run) -> pa.Table:
         rows = rows_of(run)
         other = pc.and_(_of_kind(rows, KINDS[prompt]), pc.not_equal(rows["wording"], wording))
-        return rows.filter(pc.invert(other))
+        kept = pc.invert(other)
+        return rows.filter(
+            pc.and_(kept, rows["relevant"]) if "relevant" in rows.schema.names else kept
+        )
 
     asked = {run: _wordings(rows_of(run)) for run in runs}
     table: list[Row] = []
