@@ -8,12 +8,8 @@ import numpy as np
 
 from probcoupling.analysis.runs import Run
 from probcoupling.analysis.settings import Analysis
-from probcoupling.data.passages.settings import Corpus
-from probcoupling.experiments.registry import FIGURES
 from probcoupling.figures.catalogue import write_figure
 from probcoupling.figures.tables import read_table
-from probcoupling.shipped import resource
-from probcoupling.steps.data import user_questions
 from probcoupling.steps.results import summary, table
 from probcoupling.steps.scratch import scratch_table
 from probcoupling.streams import stream
@@ -21,13 +17,15 @@ from probcoupling.synthetic import settings as synthetic
 from probcoupling.synthetic.events import event_percents, event_sets
 from probcoupling.synthetic.readout_file import READOUTS, write_runs
 from testbed import simulated_readouts as simulate
-from testbed.data_pipeline import Pipeline, shipped
 from testbed.simulated_readouts import FRAMINGS, MAIN, MIXTURES
 from testbed.tasks import make_task
 
 ANALYSIS = Analysis(bootstrap=60, permutations=60)
 SMALL, LARGE, QUESTIONS = "=$\\frac$ <b>mini", "NA", "$5 <i>& $6 #1"
 """Names that a spreadsheet, mathtext, HTML, pandas or a URL would each like to interpret."""
+OF_READOUTS = ["scatter", *(f"fig{n}" for n in range(2, 14) if n != 7), "sensitivity"]
+FIGURES = [*OF_READOUTS, "fig7"]
+"""The other figures need a setting, such as `vary`, and have tests of their own."""
 NOTE = "Study $x^$: not the paper's scale."
 
 
@@ -52,7 +50,7 @@ def sparse_study(folder):
         runs,
         folder,
         lambda run: simulate.typical(run, entities=25, wordings=1),
-        [name for name in FIGURES if name != "fig7"],
+        OF_READOUTS,
     )
     write_scratch_tables([("S", 256, "paired"), ("S", 256, "control")], 3, folder)
 
@@ -65,6 +63,8 @@ def sparse_study(folder):
 
 def runs_of(name, runs):
     """Which runs a figure shows, in outline."""
+    if name == "sweep":
+        return [run for run in runs if run.varied and not run.untouched]
     if name == "fig2":
         return [run for run in runs if run.on_questions]
     sources = {"fig13": FRAMINGS} | dict.fromkeys(["fig4", "fig9", "fig10"], (MAIN[1], *MIXTURES))
@@ -104,19 +104,6 @@ def write_scratch_tables(cells, seeds, folder):
         write_runs(path, cell, schedule, runs, {})
     for name in ("table2", "fig7"):
         scratch_table(make_task(folder / "tables", inputs), name=name)
-
-
-def data_inputs(folder):
-    """The report's inputs about data, from the real data steps."""
-    pipeline = Pipeline(folder, shipped("occupation"), 5, Corpus(passages=12))
-    inputs = {"names:occupation": folder / "entities/names.json"}
-    for source in (MAIN[0], MAIN[3]):
-        pipeline.build(source)
-        inputs[f"summary:occupation/{source}"] = folder / "corpus" / source / "summary.json"
-        inputs[f"passages:occupation/{source}"] = folder / "corpus" / source / "filtered.parquet"
-    questions = make_task(folder / "example", {"file": resource("questions/example.csv")})
-    user_questions(questions, questions=None, seed=0)
-    return inputs | {"questions:example": questions.out / "summary.json"}
 
 
 def _checkpoints(cell, seed):

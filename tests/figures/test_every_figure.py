@@ -10,7 +10,6 @@ import numpy as np
 import pytest
 
 from probcoupling.errors import InputError
-from probcoupling.experiments.registry import FIGURES
 from probcoupling.figures.catalogue import write_figure
 from probcoupling.figures.tables import read_table
 from probcoupling.steps.results import figure as step
@@ -18,6 +17,7 @@ from testbed.simulated_readouts import FRAMINGS, paper_runs, typical
 from testbed.tasks import make_task
 from tests.figures import studies
 from tests.figures.drawn import assert_readable, plotted, words
+from tests.figures.studies import FIGURES, OF_READOUTS
 
 DISTINCT = ["fig2", "fig3", "fig4", "fig5", "fig7", "fig10", "fig13", "sensitivity"]
 """One figure of each drawing function's layout."""
@@ -72,7 +72,7 @@ def test_a_missing_floor_is_mentioned(sparse, tmp_path):
 
 
 def test_empty_tables_give_figures_that_say_so(tmp_path):
-    studies.write_run_tables([], tmp_path, None, [name for name in FIGURES if name != "fig7"])
+    studies.write_run_tables([], tmp_path, None, OF_READOUTS)
     studies.write_scratch_tables([], 0, tmp_path)
     for name in FIGURES:
         figure = write_figure(name, read_table(tmp_path / "tables" / f"{name}.csv"), "", tmp_path)
@@ -113,8 +113,9 @@ def test_another_process_date_and_matplotlibrc_give_the_same_bytes(sparse, tmp_p
 def test_figures_are_readable_with_21_models(tmp_path):
     runs = [run for run in paper_runs(seeds=2) if run.dataset != "country"]
     runs = [run for run in runs if run.seed == 0 or run.source in FRAMINGS]
-    names = [name for name in FIGURES if name != "fig7"]
-    studies.write_run_tables(runs, tmp_path, lambda r: typical(r, entities=50, wordings=2), names)
+    studies.write_run_tables(
+        runs, tmp_path, lambda r: typical(r, entities=50, wordings=2), OF_READOUTS
+    )
     grid = product(["S", "M", "L", "XL"], [16, 32, 64, 128, 256], ["paired"])
     studies.write_scratch_tables([*grid, ("L", 64, "control")], 8, tmp_path)
     for name in FIGURES:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import pandas as pd
 
 from probcoupling.figures import lanes, marks
-from probcoupling.figures.labels import METHODS, SOURCES, models_by_size, present
-from probcoupling.figures.sheet import Sheet, canvas, label_width, name_panels
+from probcoupling.figures.labels import METHODS, SOURCES, models_by_size, present, varied_models
+from probcoupling.figures.sheet import Sheet, canvas, label_height, label_width, name_panels
 from probcoupling.figures.theme import BLUE, GREEN, ORANGE, PURPLE, VERMILION, Series
 
 CONCORDANCE = (
@@ -38,6 +38,7 @@ def leakage(table: pd.DataFrame) -> Sheet:
 
 
 def _grid(table: pd.DataFrame, series: Sequence[Series], axis_label: str) -> Sheet:
+    table = varied_models(table)
     models = models_by_size(table)
     table = table.assign(row=table["model"].map(models.index))
     methods, sources = present(table["method"], METHODS), present(table["source"], SOURCES)
@@ -45,10 +46,8 @@ def _grid(table: pd.DataFrame, series: Sequence[Series], axis_label: str) -> She
     span = lanes.extent(table, series)
     gutter = bool(table[columns].isna().any(axis=None))
 
-    figure = canvas(
-        label_width(models) + 1.55 * len(sources),
-        0.3 + len(methods) * (lanes.panel_height(len(models)) + 0.2),
-    )
+    height = max(lanes.panel_height(len(models)), label_height(models))
+    figure = canvas(label_width(models) + 1.55 * len(sources), 0.3 + len(methods) * (height + 0.2))
     axes = figure.subplots(len(methods), len(sources), squeeze=False)
     for method, row in zip(methods, axes, strict=True):
         for source, ax in zip(sources, row, strict=True):

@@ -7,8 +7,8 @@ from matplotlib.patches import Patch
 
 from probcoupling.figures import lanes, marks
 from probcoupling.figures.alignment import CONCORDANCE
-from probcoupling.figures.labels import METHODS, models_by_size, present, shorten
-from probcoupling.figures.sheet import Sheet, canvas, label_width
+from probcoupling.figures.labels import METHODS, models_by_size, one_line, present, varied_models
+from probcoupling.figures.sheet import Sheet, canvas, label_height, label_width
 from probcoupling.figures.theme import INK, MARKERS, NULL_FLOOR, ORANGE, SKY, Series, ramp
 
 FRAMES = {"framing-event": ("Event framing", SKY), "framing-belief": ("Belief framing", ORANGE)}
@@ -24,6 +24,7 @@ AXIS = "CCC with the target"
 
 
 def framing(table: pd.DataFrame) -> Sheet:
+    table = varied_models(table)
     methods, models = present(table["method"], METHODS), models_by_size(table)
     found = set(zip(table["model"], table["method"], strict=True))
     lines = [(model, method) for model in models for method in methods if (model, method) in found]
@@ -37,7 +38,7 @@ def framing(table: pd.DataFrame) -> Sheet:
     gutter = bool(bars[COLUMNS].isna().any(axis=None))
     colours = list(ramp(range(len(lines))).values())
 
-    heights = [lanes.panel_height(len(lines)), 1.7]
+    heights = [max(lanes.panel_height(len(lines)), label_height(names)), 1.7]
     width = label_width(names) + max(1.9, 0.13 * len(lines)) * 3
     figure = canvas(width, sum(heights) + 1.2)
     axes = figure.subplots(2, len(COLUMNS), height_ratios=heights)
@@ -52,14 +53,14 @@ def framing(table: pd.DataFrame) -> Sheet:
 
     keys = [
         *(Patch(color=colour, label=label) for label, colour in FRAMES.values()),
-        *(marks.key(shorten(name), colours[row], _marker(row)) for row, name in enumerate(names)),
+        *(marks.key(one_line(name), colours[row], _marker(row)) for row, name in enumerate(names)),
         marks.null_floor_key(),
         marks.constant_floor_key(),
         *marks.low_mass_keys(table),
         *[lanes.undefined_key()] * gutter,
     ]
     undefined = [
-        f"{names[row]} ({label.lower()}, {source})"
+        f"{one_line(names[row])} ({label.lower()}, {source})"
         for label, series in PANELS.items()
         for row, source in ladder.loc[ladder[series.column].isna(), ["row", "source"]].to_numpy()
     ]

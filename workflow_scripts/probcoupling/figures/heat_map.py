@@ -9,8 +9,15 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch, Rectangle
 from matplotlib.patheffects import withStroke
 
-from probcoupling.figures.labels import SIGNIFICANT, models_by_size, number, present, shorten
-from probcoupling.figures.sheet import Sheet, canvas, label_width
+from probcoupling.figures.labels import (
+    SIGNIFICANT,
+    models_by_size,
+    number,
+    present,
+    shorten,
+    varied_models,
+)
+from probcoupling.figures.sheet import Sheet, canvas, label_height, label_width
 from probcoupling.figures.theme import DIVERGING, GREY, INK
 
 VALUE, FLOOR = "ccc_internal_verbalized", "ccc_constant_internal"
@@ -27,6 +34,7 @@ CENTRED: dict = {"ha": "center", "va": "center", "in_layout": False}
 
 def heat_map(table: pd.DataFrame) -> Sheet:
     """Models run down the page, which leaves each tile room for its interval and its floor."""
+    table = varied_models(table)
     models, datasets = models_by_size(table), present(table["dataset"], QUESTION_SETS)
     table = table.assign(
         row=table["model"].map(models.index), column=table["dataset"].map(list(datasets).index)
@@ -35,6 +43,7 @@ def heat_map(table: pd.DataFrame) -> Sheet:
     names = [*map(shorten, models), "Mean"]
 
     height = (last_row + 1) * float(np.interp(last_row, (2, 21), (0.5, 0.3)))
+    height = max(height, label_height(names))
     figure = canvas(label_width(names) + 0.9 * (last_column + 1) + 0.7, height + 0.55)
     ax = figure.subplots()
     values = np.full((last_row + 1, last_column + 1), np.nan)

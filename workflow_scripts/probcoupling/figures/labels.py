@@ -8,6 +8,8 @@ from collections.abc import Iterable, Mapping
 
 import pandas as pd
 
+from probcoupling.analysis.runs import varied_labels, with_varied
+
 METHODS = {
     "lora": "LoRA",
     "fft": "Full fine-tuning",
@@ -43,9 +45,44 @@ def present(keys: Iterable[str], known: Mapping[str, str]) -> dict[str, str]:
 
 
 def models_by_size(table: pd.DataFrame) -> list[str]:
-    """Smallest first, a base model before its chat version, unknown sizes (0) last."""
-    models = table.drop_duplicates("model").assign(unknown=lambda rows: rows["size"] <= 0)
-    return list(models.sort_values(["unknown", "size", "chat", "model"])["model"])
+    """Smallest first, a base model before its chat version, unknown sizes (0) last.
+
+    The varied values of one model, from `varied_models`, keep the table's order.
+    """
+    models = table.drop_duplicates("model")[["model", "size", "chat"]].to_numpy()
+    ordered = sorted(models, key=lambda m: (m[1] <= 0, m[1], m[2], m[0].partition("\n")[0]))
+    return [model for model, _, _ in ordered]
+
+
+def varied_of(table: pd.DataFrame) -> pd.Series:
+    """Each row's varied values. A study that varies nothing has no such column."""
+    return table.get("varied", pd.Series("", table.index)).fillna("")
+
+
+def varied_lines(varied: str) -> list[str]:
+    return [f"{name} = {label}" for name, label in varied_labels(varied).items()]
+
+
+def varied_models(table: pd.DataFrame) -> pd.DataFrame:
+    """The table with a `model` for each model and varied value, named on several lines."""
+    pairs = zip(table["model"], varied_of(table), strict=True)
+    return table.assign(model=["\n".join([model, *varied_lines(v)]) for model, v in pairs])
+
+
+def varied_methods(table: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, str]]:
+    """The table with a `method` for each method and varied value, and the label of each."""
+    pairs = list(zip(table["method"], varied_of(table), strict=True))
+    labels = {
+        with_varied(method, varied): shorten("\n".join([label, *varied_lines(varied)]))
+        for method, label in present(table["method"], METHODS).items()
+        for own, varied in dict.fromkeys(pairs)
+        if own == method
+    }
+    return table.assign(method=[with_varied(*pair) for pair in pairs]), labels
+
+
+def one_line(name: str) -> str:
+    return shorten(name).replace("\n", ", ")
 
 
 def shorten(name: str) -> str:

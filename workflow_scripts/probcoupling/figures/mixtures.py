@@ -9,12 +9,12 @@ from matplotlib.figure import Figure
 
 from probcoupling.figures import marks
 from probcoupling.figures.labels import (
-    METHODS,
     READOUTS,
     models_by_size,
     present,
     shorten,
     size_label,
+    varied_methods,
 )
 from probcoupling.figures.sheet import Sheet, canvas, name_panels
 from probcoupling.figures.theme import DIAGONAL, GREY, ramp
@@ -87,7 +87,7 @@ def asserted_share(table: pd.DataFrame) -> Sheet:
 
 
 def _canvas(table: pd.DataFrame) -> Figure:
-    methods, readouts = table["method"].nunique(), table["readout"].nunique()
+    methods, readouts = len(varied_methods(table)[1]), table["readout"].nunique()
     across, down = (methods, readouts) if methods > 1 else (readouts, 1)
     side = 2.2 if max(across, down) < 4 else 1.8
     return canvas(0.7 + side * across, 0.55 + side * down)
@@ -97,10 +97,8 @@ def _panels(
     figure: Figure, table: pd.DataFrame, columns: Sequence[str]
 ) -> Iterator[tuple[Axes, pd.DataFrame]]:
     """A panel per readout and method, with its rows that can be drawn. One method makes one row."""
-    grid = [
-        ("readout", present(table["readout"], READOUTS)),
-        ("method", present(table["method"], METHODS)),
-    ]
+    table, methods = varied_methods(table)
+    grid = [("readout", present(table["readout"], READOUTS)), ("method", methods)]
     (down, rows), (across, titles) = grid if len(grid[1][1]) > 1 else grid[::-1]
     axes = figure.subplots(len(rows), len(titles), squeeze=False)
     name_panels(axes, list(rows.values()), list(titles.values()))
@@ -125,7 +123,7 @@ def _size_name(table: pd.DataFrame, size: float) -> str:
 
 
 def _undefined(table: pd.DataFrame, columns: list[str]) -> str:
-    rows = table[table[columns].isna().any(axis=1)]
+    rows, _ = varied_methods(table[table[columns].isna().any(axis=1)])
     return marks.undefined_note(
         [f"{shorten(r.model)} ({r.method}, {r.readout}, π = {r.pi:g})" for r in rows.itertuples()]
     )

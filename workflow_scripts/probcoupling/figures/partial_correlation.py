@@ -3,8 +3,16 @@
 import pandas as pd
 from matplotlib.axes import Axes
 
+from probcoupling.analysis.runs import varied_labels
 from probcoupling.figures import marks
-from probcoupling.figures.labels import METHODS, SIGNIFICANT, SOURCES, present, shorten
+from probcoupling.figures.labels import (
+    SIGNIFICANT,
+    SOURCES,
+    present,
+    shorten,
+    varied_methods,
+    varied_of,
+)
 from probcoupling.figures.sheet import Sheet, canvas, name_panels
 from probcoupling.figures.theme import DIAGONAL, INK
 
@@ -19,8 +27,8 @@ def scatter(table: pd.DataFrame) -> Sheet:
         colour=table["model"].map(colours).mask(is_untouched, UNTOUCHED),
         ringed=(table["rank_q"] <= SIGNIFICANT) & ~is_untouched,
     )
-    untouched, installed = table[is_untouched], table[~is_untouched]
-    methods = present(installed["method"], METHODS) or {"": ""}
+    untouched, (installed, methods) = table[is_untouched], varied_methods(table[~is_untouched])
+    methods = methods or {"": ""}
     sources = present(installed["source"], SOURCES) or {"": ""}
     span = marks.limits(table, [X, Y], [FLOOR])
 
@@ -37,7 +45,7 @@ def scatter(table: pd.DataFrame) -> Sheet:
                 marks.say(ax, "not run")
                 continue
             ax.axline((0, 0), slope=1, **DIAGONAL)
-            _points(ax, untouched, "untouched")
+            _points(ax, _baselines(untouched, groups), "untouched")
             _points(ax, groups, "installed")
     name_panels(axes, list(methods.values()), list(sources.values()))
     figure.supylabel("Partial correlation, given the target")
@@ -48,7 +56,7 @@ def scatter(table: pd.DataFrame) -> Sheet:
     keys.append(marks.key(ring, markerfacecolor="none", markersize=7, markeredgewidth=0.5))
     undefined = [
         f"{shorten(row.model)} ({row.method}, {row.source})"
-        for row in table[table[[X, Y]].isna().any(axis=1)].itertuples()
+        for row in varied_methods(table[table[[X, Y]].isna().any(axis=1)])[0].itertuples()
     ]
     note = (
         "Thin lines: bootstrap intervals over entities. Each floor is the partial correlation of a "
@@ -57,6 +65,14 @@ def scatter(table: pd.DataFrame) -> Sheet:
     xlabel = "Correlation of the internal and verbalized readouts"
     notes = [note, marks.undefined_note(undefined), marks.floors_note(table, [FLOOR])]
     return Sheet(figure, keys, notes, xlabel)
+
+
+def _baselines(untouched: pd.DataFrame, groups: pd.DataFrame) -> pd.DataFrame:
+    """The untouched models that were read under the same varied values as a panel's `groups`."""
+    if groups.empty:
+        return untouched
+    own = varied_labels(varied_of(groups).iloc[0]).items()
+    return untouched.loc[[varied_labels(text).items() <= own for text in varied_of(untouched)]]
 
 
 def _points(ax: Axes, groups: pd.DataFrame, role: str) -> None:

@@ -9,7 +9,13 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.lines import Line2D
 
 from probcoupling.figures import marks
-from probcoupling.figures.labels import METHODS, SOURCES, models_by_size, present, shorten
+from probcoupling.figures.labels import (
+    models_by_size,
+    one_line,
+    present,
+    shorten,
+    varied_methods,
+)
 from probcoupling.figures.sheet import Sheet, canvas
 from probcoupling.figures.theme import BLUE, DIAGONAL, GREEN, ORANGE, VERMILION, ramp
 
@@ -21,6 +27,13 @@ AXES = {
 }
 PANELS = [("target", "internal"), ("target", "both"), ("internal", "both")]
 PANELS += [("target", "verbalized"), ("internal", "verbalized")]
+SOURCES = {
+    "frequency-concise": "By frequency, in sentences",
+    "frequency-detailed": "By frequency, in paragraphs",
+    "asserted-concise": "Stated as a number, in sentences",
+    "asserted-detailed": "Stated as a number, in paragraphs",
+}
+"""This figure is a newcomer's first, so it avoids the paper's names for them."""
 SOURCE_COLOURS = dict(zip(SOURCES, (BLUE, GREEN, ORANGE, VERMILION), strict=True))
 MOST_ROWS = 8
 """With more pairs of model and method than this, the models share their panels."""
@@ -57,9 +70,10 @@ def _arranged(
     table: pd.DataFrame,
 ) -> tuple[dict[str, pd.DataFrame], Mapping[str, str], list[Line2D]]:
     """Each row's title and entities, the colour of each value of their `series`, and its legend."""
-    models = {model: shorten(model).replace("\n", ", ") for model in models_by_size(table)}
-    methods, sources = present(table["method"], METHODS), present(table["source"], SOURCES)
-    if table.groupby(["model", "method"]).ngroups <= MOST_ROWS:
+    models = {model: shorten(model) for model in models_by_size(table)}
+    (table, methods), sources = varied_methods(table), present(table["source"], SOURCES)
+    by_model, by_source = (table.groupby([key, "method"]).ngroups for key in ("model", "source"))
+    if by_model <= max(MOST_ROWS, by_source):
         key, names, series = "model", models, table["source"]
         spare = ramp([source for source in sources if source not in SOURCE_COLOURS])
         colours = {source: (SOURCE_COLOURS | spare)[source] for source in sources}
@@ -69,7 +83,7 @@ def _arranged(
         colours, keys = marks.model_colours(table)
     groups = dict(list(table.assign(series=series).groupby([key, "method"])))
     rows = {
-        f"{names[value]} · {methods[method]}": groups[value, method]
+        f"{names[value]} · {one_line(methods[method])}": groups[value, method]
         for value in names
         for method in methods
         if (value, method) in groups

@@ -5,8 +5,8 @@ from dataclasses import replace
 import pandas as pd
 
 from probcoupling.figures import lanes, marks
-from probcoupling.figures.labels import METHODS, SOURCES, models_by_size, present
-from probcoupling.figures.sheet import Sheet, canvas, label_width
+from probcoupling.figures.labels import METHODS, SOURCES, models_by_size, present, varied_models
+from probcoupling.figures.sheet import Sheet, canvas, label_height, label_width
 from probcoupling.figures.theme import BLUE, GREEN, INK, PURPLE, VERMILION, Series
 
 RULES = {
@@ -14,6 +14,7 @@ RULES = {
     "leading-digit": (VERMILION, "s"),
     "single-digit": (GREEN, "D"),
     "sampled": (PURPLE, "^"),
+    "scale": (INK, "v"),
 }
 PANELS = (
     {
@@ -45,14 +46,14 @@ MOST_ROWS = 24
 
 
 def sensitivity(table: pd.DataFrame) -> Sheet:
-    table, names, crowded = _rows(table)
+    table, names, crowded = _rows(varied_models(table))
     if crowded:
         # Among a model's other markers, no interval or floor could be matched to its own.
         table = table.drop(columns=table.filter(regex="_(lo|hi)$|constant").columns)
     rules = [rule for rule in RULES if rule in set(table["confidence_rule"])]
     area = 4 if crowded else 10
 
-    height = max(lanes.panel_height(len(names)), 0.27 * len(names) * (not crowded)) + 0.55
+    height = max(lanes.panel_height(len(names)), label_height(names)) + 0.55
     figure = canvas(label_width(names) + 1.25 * len(PANELS[0]), 2 * height)
     axes = figure.subplots(len(PANELS), len(PANELS[0]))
     for panels, row in zip(PANELS, axes, strict=True):

@@ -44,6 +44,11 @@ def label_width(labels: Sequence[str]) -> float:
     return 0.3 + 0.052 * max(len(line) for label in labels for line in shorten(label).split("\n"))
 
 
+def label_height(labels: Sequence[str]) -> float:
+    """Inches that keep tick labels of several lines apart, one above the other."""
+    return len(labels) * (0.03 + 0.115 * max(label.count("\n") + 1 for label in labels))
+
+
 def name_panels(axes: Any, rows: Sequence[str], columns: Sequence[str]) -> None:
     """Titles above the columns of a grid of panels, and to the right of its rows."""
     for ax, title in zip(axes[0], columns, strict=True):

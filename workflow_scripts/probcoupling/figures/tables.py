@@ -6,7 +6,17 @@ import pandas as pd
 
 from probcoupling.analysis.csv_file import FORMULA_STARTS
 
-NAMES = ("model", "dataset", "datasets", "source", "sources", "method", "generator")
+NAMES = (
+    "model",
+    "dataset",
+    "datasets",
+    "source",
+    "sources",
+    "method",
+    "generator",
+    "varied",
+    "item",
+)
 
 
 def read_table(path: Path) -> pd.DataFrame:
