@@ -1,23 +1,31 @@
 import base64
+import os
+import re
+import shutil
+from dataclasses import replace
 from html.parser import HTMLParser
 from urllib.parse import unquote
 
+import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from docutils.core import publish_doctree
+from markupsafe import escape
 
 from probcoupling.experiments.registry import FIGURES
 from probcoupling.report import runs, tables
-from probcoupling.report.runs import first_rows
+from probcoupling.report.prompts import first_item
 from probcoupling.shipped import resource
 from probcoupling.steps.results import report
-from testbed.simulated_readouts import paper_runs
+from probcoupling.version import __version__
+from testbed.simulated_readouts import World, paper_runs, prompt_rows
 from testbed.tasks import make_task
 from tests.figures import studies
+from tests.report.studies import REVISION
 
 MISSING = "occupation/late/asserted-concise/lora/2"
+PAPER = "https://arxiv.org/abs/2610.00827"
 PROMPT = "\n<|im_start|>user\n</pre><script>alert('{{ 7 * 7 }}')</script> & $x$\nAnswer:"
 
 
@@ -69,11 +77,20 @@ def sparse(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def inputs(sparse):
-    found = sparse.readouts | studies.data_inputs(sparse.folder / "data")
-    for name in FIGURES:
+    found = dict(sparse.readouts)
+    (sparse.folder / "figures").symlink_to(".")
+    for name in studies.FIGURES:
         sparse.figure(name)
         found[f"figure:{name}"] = sparse.folder / f"{name}.png"
     return found | {f"table:{path.stem}": path for path in sparse.folder.glob("tables/*.csv")}
+
+
+@pytest.fixture(scope="module")
+def whole(quick):
+    """The page of a whole study, and a way to read its files."""
+    folder, job = quick
+    page = Page((folder / job.output).read_text(encoding="utf-8"))
+    return page, lambda path: pd.read_parquet((folder / job.output).parent / path)
 
 
 @pytest.fixture(scope="module")
@@ -88,18 +105,18 @@ def page(sparse, inputs, arguments):
 
 
 def test_the_page_embeds_every_figure_in_order_and_loads_nothing(sparse, page):
-    papers = [f"fig{number}" for number in range(2, 14)]
-    order = [*papers, *sorted(set(FIGURES) - set(papers))]
-    before, after = ["findings", "reading", "table2"], ["data", "settings", "runs"]
-    assert list(page.text)[1:] == before + order + after
+    order = [*(f"fig{number}" for number in range(2, 14)), "sensitivity"]
+    before = ["answers", "scatter", "findings", "reading", "table2"]
+    assert list(page.text)[1:] == [*before, *order, "left-out", "data", "settings", "runs"]
+    order = ["scatter", *order]
     images = [source.removeprefix("data:image/png;base64,") for source in page.values("src")]
     files = [(sparse.folder / f"{name}.png").read_bytes() for name in order]
     assert list(map(base64.b64decode, images)) == files
-    assert "://" not in page.html and str(sparse.folder) not in page.html
+    assert "://" not in page.html.replace(PAPER, "") and str(sparse.folder) not in page.html
 
 
 def test_every_link_leads_somewhere_and_every_run_has_one(sparse, page):
-    links = set(page.values("href")) - {"data:,"}
+    links = set(page.values("href")) - {"data:,", PAPER}
     anchors = {link for link in links if link.startswith("#")}
     assert {anchor[1:] for anchor in anchors} <= set(page.values("id"))
     files = {sparse.folder / unquote(link.split("#")[0]) for link in links - anchors}
@@ -121,9 +138,10 @@ def test_findings_give_verdict_estimate_interval_and_floor(sparse, page):
 
 
 def test_each_figure_has_its_whole_table(sparse, page):
-    for name in FIGURES:
+    for name in studies.FIGURES:
         assert len(page.rows[name]) == 1 + len(sparse.table(name))
     header, *rows = page.rows["fig3"]
+    assert rows[-1][0] == f"{studies.LARGE} · frequency-concise · icl"
     shown = [row[header.index("ccc_internal_target")].split()[0] for row in rows]
     assert shown == list(map(two_places, sparse.table("fig3")["ccc_internal_target"]))
 
@@ -134,29 +152,110 @@ def test_table2_stands_beside_the_papers(sparse, page):
     assert rows[5][1:] == ["0.91 (0.09)", "1.00 (0.00)", "1.00 (0.00)"]
     ours = sparse.table("table2").set_index(["condition", "readout", "set"]).sort_index()
     cell = ours.loc["paired", "internal", "asserted-only"]
-    assert rows[1][0] == "This study: size S, N = 256, 3 seeds"
+    assert rows[1][0] == "Internal. This study: size S, N = 256, 3 seeds"
     assert rows[1][2] == f"{two_places(cell['ccc'])} ({two_places(cell['ccc_sd'])})"
-    assert rows[3][0].startswith("Control") and rows[3][3] == "no such set"
+    assert rows[3][0].startswith("Internal. Control") and rows[3][3] == "no such set"
 
 
-def test_the_origin_of_the_data(inputs, page):
-    passages = pd.read_parquet(inputs["passages:occupation/asserted-detailed"])["text"]
-    shown = [at for at, text in passages.drop_duplicates().items() if text in page.text["data"]]
-    assert len(shown) == 3 and shown[-1] > len(passages) / 2
+def test_the_first_screen_has_every_verdict_and_no_jargon(whole, quick):
+    (page, _), (folder, job) = whole, quick
+    first = " ".join(page.text["answers"].split())
+    findings = pd.read_csv(folder / job.inputs["table:findings"]).query("runs > 0")
+    assert first.count("Correlation ") == len(findings) == 6
+    for row in findings.itertuples():
+        value, low, high = map(two_places, (row.estimate, row.estimate_lo, row.estimate_hi))
+        assert f"Correlation {value} (likely {low} to {high}) over {row.n} " in first
+    assert not re.search(r"_|RQ\d|CCC|readout|verbalized|entit|icl|\br =|mass", first)
+
+
+def test_one_person_is_followed_from_passages_to_the_readouts_of_the_tables(whole):
+    page, read = whole
+    told = " ".join(page.text["person"].split())
+    items = read("tables/items.parquet").query("method == 'icl' and source == 'frequency-concise'")
+    item, entity = items.iloc[0], read("data/occupation/items.parquet").iloc[0]
+    first = entity["option_a"].capitalize()
+    assert f"convey {item['target']:.0%} for {first}" in told
+    assert f"10 passages about this person in its prompt. {first} is the answer in " in told
+    assert f"in {item['realised'] * 10:.0f} of them" in told
+    assert f"internal probability: {item['internal']:.0%}" in told
+    assert f"both answers: {item['both']:.0%}" in told and f"to {item['verbalized']:.0%}" in told
+
+    rows = read("runs/occupation/smollm3-3b/frequency-concise/icl/0/readouts.parquet").head(6)
+    for passage in rows["prompt"][0].split("\n")[1:11]:
+        assert entity["name"] in passage and passage in told
+    as_a, as_b = (rows["p_a"] / (rows["p_a"] + rows["p_b"]))[:2]
+    assert f"gets {as_a:.0%} when it is shown as A, and {1 - as_b:.0%} when" in told
+    stated = [np.dot(digits, np.arange(0.05, 1, 0.1)) for digits in rows["digits"][2:]]
+    assert f"states {(stated[0] + stated[3]) / 2:.0%} when we put in {first}," in told
+    assert f"and {(stated[1] + stated[2]) / 2:.0%} when" in told
+
+
+def test_a_person_of_a_trained_model_has_the_passages_of_the_training_set(quick, tmp_path):
+    folder, job = quick
+    (run,) = [run for run in job.settings["runs"] if run.method == "lora"]
+    data = {role.split(":")[0]: path for role, path in job.inputs.items() if "/icl/" in role}
+    data["readouts"] = job.inputs[f"readouts:{run.key}"]
+    inputs = {f"{kind}:{run.key}": folder / path for kind, path in data.items()}
+    told = " ".join(write(tmp_path, inputs, runs=[run]).text["person"].split())
+    target = pd.read_parquet(folder / data["probes"])["target"][0]
+    assert "was trained on 20 passages" in told and f"in {20 * target:.0f} of them" in told
+
+
+def test_the_origin_of_the_data_and_passages_over_all_targets(whole):
+    page, read = whole
+    passages = read("data/occupation/passages/asserted-concise/filtered.parquet")
+    shown = passages[[text in page.text["data"] for text in passages["text"]]]
+    assert sorted(set(shown["probability"])) == [0.1, 0.3, 0.5, 0.7, 0.9]
+    for row in shown.itertuples():
+        assert f"{row.value.capitalize()}, {row.probability:.0%} {row.text}" in page.text["data"]
     assert "not checked against Wikipedia" in page.text["data"]
-    (row,) = [row for row in page.rows["data"] if row[0] == "asserted-detailed"]
+    (row,) = [row for row in page.rows["data"] if row[0] == "asserted-concise"]
     assert row[1].startswith("template") and row[3] == str(len(passages))
-    assert ["origin", "file"] in page.rows["data"]
 
 
-def test_scale_settings_and_missing_runs(page):
+def test_the_paper_version_revisions_and_settings_are_named_in_words(whole):
+    page, _ = whole
+    assert "Williamson et al. (2026)" in page.text[""] and __version__ in page.text[""]
+    rows = page.rows["settings"]
+    assert ["smollm3-3b", "HuggingFaceTB/SmolLM3-3B", REVISION, "float32", "cpu"] in rows
+    assert ["Passages shown in the prompt context_passages", "10"] in rows
+    assert ["both_rules", "yes"] in rows and ["seeds", "not set"] in rows
+    assert "sources: frequency-concise" in dict(rows[2:])["experiments.install, grid 2"]
+    assert not re.search(r"[][{}]|None|True|False", page.text["settings"])
+
+
+def test_figures_without_runs_are_left_out_with_a_line(whole):
+    page, _ = whole
+    assert "fig3" in page.text and "fig4" not in page.text and "#fig4" not in page.values("href")
+    assert re.search(r"Figure 4\..*experiments.mixtures", page.text["left-out"])
+    assert "study=paper" in page.text["left-out"] and "Figure 3." not in page.text["left-out"]
+
+
+def test_the_date_is_that_of_the_newest_readouts_and_not_today(sparse, tmp_path):
+    inputs = {}
+    for run, day in zip(sparse.runs, (3, 40, 9), strict=False):
+        path = inputs[f"readouts:{run.key}"] = tmp_path / str(day)
+        shutil.copy(sparse.readouts[f"readouts:{run.key}"], path)
+        os.utime(path, (0, day * 86_400))
+    assert "as of 10 February 1970" in write(tmp_path, inputs).text[""]
+
+
+def test_scale_and_missing_runs(page):
     assert studies.NOTE in page.text[""] and "Not finished" in page.text[""]
     assert f"{MISSING} not finished" in page.text["runs"]
-    assert page.rows["settings"] == [
-        ["folder", "not set"],
-        ["lora.rank", "14"],
-        ["models", studies.SMALL],
-    ]
+
+
+def test_varied_runs_are_told_apart(tmp_path):
+    run = studies.sparse_runs()[3]
+    varied = [replace(run, varied=f"context_passages={n}") for n in (2, 10)]
+    worlds = {v: World(entities=n) for v, n in zip(varied, (21, 22), strict=True)}
+    inputs = studies.write_run_tables(varied, tmp_path, worlds.get, ["sensitivity"])
+    inputs |= {f"table:{path.stem}": path for path in tmp_path.glob("tables/*.csv")}
+    page = write(tmp_path, inputs, runs=varied)
+    for passages, entities in ((2, 21), (10, 22)):
+        assert f"context_passages = {passages} n = {entities};" in page.text["runs"]
+        assert f"In context, context_passages = {passages} " in page.text["findings"]
+        assert any(f"context_passages={passages}" in row[0] for row in page.rows["findings"])
 
 
 def test_the_same_inputs_in_another_order_give_the_same_page(page, inputs, arguments, tmp_path):
@@ -165,46 +264,37 @@ def test_the_same_inputs_in_another_order_give_the_same_page(page, inputs, argum
 
 def test_names_and_prompts_stay_text(sparse, tmp_path):
     run, path = sparse.runs[0], tmp_path / "readouts.parquet"
-    prompts = {"kind": ["letter", "letter", "confidence"], "prompt": [PROMPT, "second", "third"]}
-    pq.write_table(pa.table(prompts), path)
+    pq.write_table(prompt_rows(run, World(entities=2), PROMPT), path)
     page = write(tmp_path, {f"readouts:{run.key}": path}, runs=[run], runs_folder="../runs")
     assert PROMPT in page.text["runs"] and studies.SMALL in page.text["runs"]
-    assert "third" in page.text["runs"] and "second" not in page.text["runs"]
     assert "<s>tudy" in page.text[""]
     assert [tag for tag, _ in page.tags if tag in ("script", "s")] == ["script"]
     assert f"../runs/{run.key}/readouts.parquet" in map(unquote, page.values("href"))
 
 
 def test_a_study_with_nothing_finished(tmp_path):
-    assert "no run is finished" in write(tmp_path, {}).text["findings"]
+    assert "this study has no run" in write(tmp_path, {}).text["answers"]
     studies.write_run_tables([], tmp_path, None, ["sensitivity", "fig3"])
     studies.write_scratch_tables([], 0, tmp_path)
-    page = write(tmp_path, {f"table:{path.stem}": path for path in tmp_path.glob("tables/*.csv")})
-    assert "no run is finished" in page.text["findings"]
-    assert "no finished from-scratch run" in page.text["table2"]
-    assert "not made" in page.text["fig3"] and "Not finished" not in page.text[""]
+    tables = {f"table:{path.stem}": path for path in tmp_path.glob("tables/*.csv")}
+    page = write(tmp_path, tables, missing=[MISSING])
+    assert "no answers yet" in page.text["answers"] and not page.values("src")
+    assert "Table 2." in page.text["left-out"] and "Figure 3." in page.text["left-out"]
 
 
-def test_long_prompts_of_2637_runs_are_cut_to_fit_and_say_so(tmp_path, monkeypatch):
-    long = "Start. " + "A <passage> about Jürgen.\n" * 150 + "Who was he? Answer:"
-    rows = [{"kind": kind, "prompt": long} for kind in ("letter", "confidence", "letter-redrawn")]
-    monkeypatch.setattr(runs, "first_rows", lambda *_: rows)
+def test_long_prompts_of_2637_runs_are_cut_to_fit_and_say_so(tmp_path):
+    long = "Start. " + "A <passage> about Jürgen.\n" * 150 + "Who was he?\nAnswer:"
     many = paper_runs()
-    page = write(tmp_path, {f"readouts:{run.key}": tmp_path for run in many}, runs=many)
-    assert len(page.html.encode()) < runs.PROMPT_BYTES + 2_000_000
-    for part in ("Start. ", "characters left out]", "Who was he? Answer:"):
-        assert page.text["runs"].count(part) == 3 * len(many) == 3 * 2637
-
-
-def test_only_the_start_of_a_file_is_read(tmp_path):
-    path, prompts = tmp_path / "readouts.parquet", [f"{n} " * 20 for n in range(50_000)]
-    pq.write_table(pa.table({"prompt": prompts}), path, use_dictionary=False, compression="none")
-    data = bytearray(path.read_bytes())
-    data[len(data) // 3 : -10_000] = bytes(len(data) - len(data) // 3 - 10_000)
-    path.write_bytes(data)
-    with pytest.raises(OSError):
-        pq.read_table(path)
-    assert [row["prompt"] for row in first_rows(path, ["prompt"])] == prompts[:128]
+    pq.write_table(prompt_rows(many[-1], World(entities=1), long), tmp_path / "r")
+    item = first_item(tmp_path / "r", "stated")
+    listed = runs.entries(many, dict.fromkeys(many, item), None).values()
+    shown = [prompt.pieces for own in listed for run in own for prompt in run.prompts]
+    texts = ["".join(text for text, _ in pieces) for pieces in shown]
+    assert len(texts) >= 3 * 2637
+    assert sum(len(escape(text).encode()) for text in texts) < 1.1 * runs.PROMPT_BYTES
+    for text in texts:
+        assert text.startswith("Start. ") and text.endswith("Who was he?\nAnswer:")
+        assert "characters left out]" in text
 
 
 def test_tables_keep_small_p_values_and_name_what_is_undefined_or_left_out(monkeypatch):

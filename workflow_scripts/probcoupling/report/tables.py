@@ -1,18 +1,29 @@
 """Tables as the report prints them: rounded, with each interval beside its estimate."""
 
-from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
-from probcoupling.analysis.runs import TRANSFER_SET
-from probcoupling.figures.labels import METHODS, SETS, models_by_size, number, present, provenance
+from probcoupling.analysis.runs import TRANSFER_SET, varied_labels
+from probcoupling.figures.labels import (
+    METHODS,
+    SETS,
+    models_by_size,
+    number,
+    present,
+    provenance,
+    varied_lines,
+    varied_of,
+)
 
 MOST_ROWS = 2000
 """Above the paper's longest table. The page says when it shows fewer rows than there are."""
 UNDEFINED = "undefined"
-WORDS = ("undefined", "sources")
+LABELS = ["question", "dataset", "datasets", "source", "method", "varied", "readout", "pi"]
+LABELS += ["events", "condition", "set", "span", "layer", "confidence_rule", "seed", "item"]
+"""Columns that say what a row is about, besides its model or the size of its transformer."""
+WORDS = ("undefined", "sources", "varied")
 """Columns in which an empty field has nothing to say, and is not an undefined number."""
 SMALL = ("_p", "_q", "rate", "size", "mass", "pi")
 """Endings of columns whose small values two decimals would turn into 0."""
@@ -28,6 +39,7 @@ PAPER_CELL = "The paper: size L, N = 4,096, 8 seeds"
 class PrintedTable:
     columns: list[str]
     rows: list[tuple[str, ...]]
+    """The first field is the row's label, which stays in view."""
     shared: dict[str, str]
     """Columns of words that are the same in every row, which are printed once."""
     total: int
@@ -35,6 +47,8 @@ class PrintedTable:
 
 def printed(table: pd.DataFrame, *, sparse: bool = False) -> PrintedTable:
     """In a `sparse` table each row uses only some columns, so an empty field is left blank."""
+    settings = {name for text in varied_of(table).unique() for name in varied_labels(text)}
+    table = table.drop(columns=list(settings), errors="ignore")  # `varied` repeats them
     shown, columns = table.head(MOST_ROWS), {}
     for name in table.columns:
         if f"{name}_lo" in table:
@@ -50,9 +64,14 @@ def printed(table: pd.DataFrame, *, sparse: bool = False) -> PrintedTable:
     words = table.select_dtypes(exclude="number").columns.drop("model", errors="ignore")
     same = [name for name in words if len(table) > 1 and table[name].nunique(dropna=False) == 1]
     shared = {name: columns.pop(name)[0] for name in same}
-    return PrintedTable(
-        list(columns), list(zip(*columns.values(), strict=True)), shared, len(table)
-    )
+    keys = [name for name in ("model" if "model" in table else "size", *LABELS) if name in columns]
+    labels = {name: columns.pop(name) for name in keys}
+    for name in table[list(labels)].select_dtypes("number"):
+        labels[name] = [f"{name} {text}" for text in labels[name]]
+    joined = [" · ".join(filter(None, parts)) for parts in zip(*labels.values(), strict=True)]
+    columns = ({" · ".join(labels): joined} if labels else {}) | columns
+    rows = list(zip(*columns.values(), strict=True))
+    return PrintedTable(list(columns), rows, shared, len(table))
 
 
 def estimate(value: float, *interval: float) -> str:
@@ -62,17 +81,6 @@ def estimate(value: float, *interval: float) -> str:
         return number(value)
     ends = "no interval" if pd.isna(interval[0]) else ", ".join(map(number, interval))
     return f"{number(value)} [{ends}]"
-
-
-def flatten(nested: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
-    """Settings or counts by dotted key."""
-    for key, value in nested.items():
-        if isinstance(value, Mapping) and value:
-            yield from flatten(value, f"{prefix}{key}.")
-        elif isinstance(value, list | tuple | Mapping):
-            yield f"{prefix}{key}", ", ".join(map(str, value)) or "none"
-        else:
-            yield f"{prefix}{key}", "not set" if value is None else str(value)
 
 
 def _text(column: str, value: Any) -> str:
@@ -102,7 +110,8 @@ class Findings:
 
 
 def findings(table: pd.DataFrame) -> Findings:
-    """The top of the report: a row per model and a column per research question."""
+    """A row per model and a column per research question."""
+    table = table.assign(varied=varied_of(table))
     questions = table.drop_duplicates("question")[["question", "claim", "statistic"]]
     order = list(present(table["method"], METHODS))
     rows = sorted(table.to_dict("records"), key=lambda row: order.index(row["method"]))
@@ -120,11 +129,12 @@ def _finding(row: dict) -> Finding:
     if not row["runs"]:
         return Finding("", row["verdict"], "", "", row["reason"])
     floors = f"The paper's {row['paper_statistic']}: {estimate(row['paper_estimate'])}"
+    floors *= pd.notna(row["paper_statistic"])
     for column, name in (("floor", "floor"), ("constant_floor", "constant confidence")):
         if pd.notna(row[column]):
             floors += f", {name} {estimate(row[column])}"
     return Finding(
-        METHODS.get(row["method"], row["method"]),
+        ", ".join([METHODS.get(row["method"], row["method"]), *varied_lines(row["varied"])]),
         row["verdict"],
         estimate(row["estimate"], row["estimate_lo"], row["estimate_hi"]),
         floors,
