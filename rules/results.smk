@@ -70,6 +70,8 @@ rule html_report:
         tables=JOBS.needed(TABLE, by=REPORT),
         readouts=JOBS.needed(READOUTS, by=REPORT),
         passages=JOBS.needed(OUT.passages("{dataset}", "{source}", "{file}"), by=REPORT),
+        probes=JOBS.needed(PROBES, by=REPORT),
+        training_set=JOBS.needed(TRAINING_SET, by=REPORT),
         dataset_notes=JOBS.needed(OUT.data("{dataset}", "{name}.json"), by=REPORT),
         spec=JOBS.spec(REPORT),
     output:

@@ -72,6 +72,7 @@ def report(
     runs_folder: str = "runs",
     other_suffix: str = "",
     captions: dict[str, str] | None = None,
+    why_empty: dict[str, str] | None = None,
 ) -> None:
     """Write report.html from a study's figures, tables, data and readouts."""
     from probcoupling.report.page import render
@@ -86,5 +87,6 @@ def report(
         runs_folder=runs_folder,
         other_suffix=other_suffix,
         own_captions=captions or {},
+        why_empty=why_empty,
     )
     (task.out / "report.html").write_text(page, encoding="utf-8", newline="\n")

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 
 from probcoupling.analysis.runs import Run
+from probcoupling.data.passages.sources import MAIN
 from probcoupling.errors import InputError, require
 from probcoupling.experiments.datasets import existing_file
 from probcoupling.experiments.framing import Framing
@@ -26,6 +27,7 @@ SUMMARY_TABLES = (*SUMMARY_BY_RULE, "sensitivity")
 TABLES = (*FIGURES, *SUMMARY_TABLES, "table2")
 TAKEN_NAMES = {
     *(*TABLES, "items", "reading", "data", "settings", "runs", "note", "missing", "filter"),
+    *("answers", "person", "matches"),
     *("all", "entities", "questions", "biographies", "passages", "training_set", "fetch", "train"),
     *("readout", "hosted_readout", "scratch", "table", "scratch_table", "summary", "html_report"),
     *("plan", "check", "partial", "prune"),
@@ -119,6 +121,8 @@ def result_jobs(
     for name, cells in settings.scratch.cells().items():
         keys = ["/".join(map(str, cell)) for cell in cells]
         inputs = {f"cell:{key}": layout.scratch(key) for key in keys if exists(layout.scratch(key))}
+        if not inputs:
+            why_empty[name] = "It shows the runs of `scratch`."
         if name == "fig7":
             missing += [f"synthetic/{key}" for key in keys if f"cell:{key}" not in inputs]
         yield Job(
@@ -161,6 +165,7 @@ def result_jobs(
             "missing": missing,
             "other_suffix": suffix,
             "captions": {name: _caption(name, own) for name, own in settings.figures.items()},
+            "why_empty": why_empty,
             "runs_folder": "runs" if into == layout else "../runs",
         },
         inputs={
@@ -168,6 +173,7 @@ def result_jobs(
             **{f"table:{name}": into.table(name) for name in (*TABLES, *again)},
             **_readouts(layout, everything),
             **_origins(layout, ready),
+            **_one_person(layout, ready),
         },
         experiment="results",
     )
@@ -219,7 +225,21 @@ def _origins(layout: Layout, runs: Sequence[PlannedRun]) -> dict[str, str]:
         for source in corpora({planned.run.source} - {"none"}):
             origins[f"summary:{name}/{source}"] = data.passages(name, source, "summary.json")
             origins[f"passages:{name}/{source}"] = data.passages(name, source)
+            origins[f"probes:{name}/{source}"] = data.data(name, "probes.parquet")
     return dict(sorted(origins.items()))
+
+
+def _one_person(layout: Layout, runs: Sequence[PlannedRun]) -> dict[str, str]:
+    """The data of the run that is easiest to follow: short frequencies in context, if any."""
+    taught = [planned for planned in runs if not planned.run.untouched]
+    if not taught:
+        return {}
+    best = max(taught, key=lambda p: (p.run.method == "icl", p.run.source == MAIN[0], p.run.size))
+    run, data = best.run, layout.under(best.data)
+    return {
+        f"probes:{run.key}": data.data(run.dataset, "probes.parquet"),
+        f"training_set:{run.key}": data.training_set(run.dataset, run.source),
+    }
 
 
 def _reported(settings: Settings, runs: Sequence[Run]) -> dict[str, object]:
