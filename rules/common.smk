@@ -20,13 +20,14 @@ from probcoupling.experiments.registry import FIGURES
 from probcoupling.settings.base import SLUG
 from probcoupling.workflow.data_jobs import ENTITY_FILES, PASSAGE_FILES, QUESTION_FILES
 from probcoupling.workflow.result_jobs import SUMMARY_BY_RULE, SUMMARY_TABLES
-from probcoupling.workflow.wiring import any_of, wire
+from probcoupling.workflow.wiring import ECHO, any_of, wire
 
 JOBS = wire(workflow, config)
 OUT = JOBS.layout
 
 PYTHON = 'PYTHONPATH="$PROBCOUPLING_CODE" python -P'
 STEP = f"{PYTHON} -m probcoupling.steps" + " {input.spec:q} {threads} 2>&1 | tee {log:q}"
+STEP += f' >&"${ECHO}"'
 COMMAND = f"{PYTHON} -m probcoupling.workflow.commands" + " {params.command} 2>&1 | tee {log:q}"
 ENVIRONMENT = "../envs/conda.yaml"
 # As in `0+context_passages=5`. Snakemake cannot pass a wildcard with a comma to a cluster job.
@@ -46,3 +47,11 @@ wildcard_constraints:
 
 onstart:
     JOBS.start()
+
+
+onsuccess:
+    JOBS.end(succeeded=True)
+
+
+onerror:
+    JOBS.end(succeeded=False)

@@ -63,7 +63,12 @@ class Checkout:
 
     def computed(self, *arguments):
         """Run, and give the steps that were computed and not found in the store."""
-        return re.findall(r"^Computing (\w+):", self.snakemake(*arguments), re.MULTILINE)
+        for folder in self.path.glob("results/*/logs"):
+            shutil.rmtree(folder)
+        self.snakemake(*arguments)
+        logs = sorted(self.path.glob("results/*/logs/**/*.log"), key=lambda f: f.stat().st_mtime_ns)
+        text = "\n".join(log.read_text() for log in logs)
+        return re.findall(r"^Computing (\w+):", text, re.MULTILINE)
 
     def configure(self, site=None, **overrides):
         config = {"study": "smoke", **(site or {}), "overrides": {"smoke": overrides}}

@@ -15,7 +15,8 @@ def smoke(tmp_path_factory):
     with (base / "smoke.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (base / "smoke").exists():
-            Checkout.fresh(base / "smoke").snakemake("all")
+            output = Checkout.fresh(base / "smoke").snakemake("all")
+            (base / "smoke/output.txt").write_text(output)
     assert (base / "smoke/results/smoke/report.html").exists(), "smoke failed in another worker"
     return Checkout(base / "smoke")
 

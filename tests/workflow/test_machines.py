@@ -2,6 +2,7 @@
 
 import math
 import random
+from dataclasses import replace
 
 import pytest
 
@@ -15,6 +16,7 @@ from probcoupling.workflow.machines import (
     cluster_allocation,
     cluster_has_bfloat16,
     local_allocation,
+    memory_bytes,
     this_machine,
 )
 from probcoupling.workflow.slurm_limits import Slurm, parse_minutes
@@ -131,6 +133,29 @@ def test_a_local_job_never_asks_for_more_than_there_is():
     machine = Machine(cores=4, memory_gb=16, gpus={"a": 24, "b": 24}, bfloat16=True)
     given = local_allocation(Cost(work="fft", billions=9), machine)
     assert (given.gpus, given.mem_mb, given.threads) == (2, 16 * 1024, 2)
+
+
+def test_a_job_that_is_alone_or_large_gets_all_cores():
+    machine = Machine(cores=2, memory_gb=11.4, gpus={}, bfloat16=True)
+    small = Cost(work="read", billions=0.135, memory_gb=2, core_seconds=300)
+    assert local_allocation(small, machine, others=300).threads == 1
+    assert local_allocation(small, machine, others=0).threads == 2
+    assert local_allocation(small, replace(machine, memory_gb=4), others=300).threads == 2
+    large = local_allocation(replace(small, billions=3), replace(machine, cores=64), others=1e6)
+    assert large.threads == 64 and 2 * large.mem_mb > 1024 * machine.memory_gb
+
+
+@pytest.mark.parametrize(
+    ("line", "file"),
+    [("0::/job/step", "job/memory.max"), ("4:memory:/absent", "memory/memory.limit_in_bytes")],
+)
+def test_a_containers_memory_limit_counts(tmp_path, line, file):
+    whole = memory_bytes(tmp_path)
+    texts = {"proc/self/cgroup": f"1:cpu:/\n{line}", "sys/fs/cgroup/memory.max": "max"}
+    for name, text in (texts | {f"sys/fs/cgroup/{file}": 2**20}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{text}\n")
+    assert memory_bytes(tmp_path) == 2**20 < whole
 
 
 def test_device_cpu_covers_the_measured_time_and_memory_of_lora():

@@ -197,4 +197,5 @@ def test_jobs_get_our_allocator_settings_unless_the_user_has_set_their_own(finis
     shown = "f\"{os.environ['THP_MEM_ALLOC_ENABLE']} and {os.environ['MALLOC_MMAP_THRESHOLD_']}\""
     finished.append(f"{PACKAGE}/figures/catalogue.py", f"import os\nprint({shown})")
     finished.env["THP_MEM_ALLOC_ENABLE"] = "0"
-    assert f"0 and {2**25}" in finished.snakemake("fig3")
+    finished.snakemake("fig3")
+    assert f"0 and {2**25}" in (finished.results / "logs/figures/fig3.log").read_text()

@@ -1,11 +1,13 @@
 """What a step is handed besides its settings."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from probcoupling.models.hardware import Hardware
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,3 +25,11 @@ class Task:
     spec: Mapping[str, Any]
     """The job's settings, its libraries' versions and the hash of its code, for the record."""
     spec_hash: str
+    loaded: dict[Any, Any] = field(default_factory=dict)
+    """What the jobs of its bundle have loaded so far."""
+
+    def once(self, load: Callable[..., T], *arguments: Hashable) -> T:
+        """`load(*arguments)`, shared with the other jobs of the bundle. It must not be changed."""
+        if (load, arguments) not in self.loaded:
+            self.loaded[load, arguments] = load(*arguments)
+        return self.loaded[load, arguments]

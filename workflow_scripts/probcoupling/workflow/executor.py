@@ -64,7 +64,7 @@ class SlurmExecutor(plugin.Executor):
         """The plugin's `run_job` ends here when `sbatch` fails."""
         answer = msg.partition("sbatch call:")[0].strip()
         if FULL_QUEUE.search(answer) or CONTROLLER_DOWN in answer:
-            self.logger.info(f"Job {job_info.job.jobid} waits until Slurm takes jobs. {answer}")
+            self.logger.warning(f"A job waits until Slurm takes jobs. {answer}")
             self._turned_away.add(job_info.job)
         else:
             super()._report_job_error_threadsafe(job_info, msg)
@@ -105,7 +105,7 @@ class SlurmExecutor(plugin.Executor):
         state, reason = queue[number]
         # A job that Slurm requeues is never listed as PREEMPTED or NODE_FAIL.
         if state == "PREEMPTED" and not self._stopping.is_set():
-            self.logger.info(f"Slurm job {number} was preempted, and is submitted again.")
+            self.logger.warning(f"Slurm job {number} was preempted, and is submitted again.")
             self._job_submission_executor.submit(self.run_job, info.job)
             return True
         if state in ("NODE_FAIL", "CANCELLED"):

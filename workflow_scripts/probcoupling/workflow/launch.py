@@ -29,6 +29,8 @@ class Launch:
     """The GPUs that jobs on this machine share; empty on a cluster, where Slurm assigns them."""
     forced: list[str] = field(default_factory=list)
     """The outputs that are to be computed again even if the store has them."""
+    notes: str = ""
+    """The folder of this command's `Notes`."""
 
 
 def forced_outputs(workflow: "Workflow") -> list[str]:

@@ -15,7 +15,13 @@ from functools import cached_property
 from probcoupling.errors import require
 from probcoupling.settings.study import Site
 from probcoupling.workflow.cost import Cost
-from probcoupling.workflow.machines import Allocation, Limits, cluster_allocation, partition_for
+from probcoupling.workflow.machines import (
+    Allocation,
+    Limits,
+    cluster_allocation,
+    fits_one_slurm_job,
+    partition_for,
+)
 
 ON_SLURM = "PROBCOUPLING_ON_SLURM"
 """The environment variable by which the head tells `check` that it has `--profile slurm`."""
@@ -101,6 +107,10 @@ class Slurm:
         last = self.allocation(cost, attempt - 1)
         choices = (more, replace(last, minutes=more.minutes), replace(last, mem_mb=more.mem_mb))
         return next((choice for choice in choices if not refusal(choice)), last)
+
+    def may_join(self, leader: Cost, bundle: Cost) -> bool:
+        limits = self.limits(partition_for(bundle, self.site))
+        return fits_one_slurm_job(leader, bundle, self.site, limits)
 
     def obstacle(self, allocation: Allocation) -> str | None:
         """Why a job with this allocation would be refused or never start, or None."""

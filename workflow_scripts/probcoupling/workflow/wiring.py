@@ -6,9 +6,11 @@ head process fixed at its start, so that an edit to the settings cannot reach a 
 
 import os
 import re
+import shutil
 import sys
+import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from functools import cached_property
@@ -17,6 +19,8 @@ from typing import TYPE_CHECKING, Any
 
 from probcoupling.errors import InputError
 from probcoupling.settings.loading import load_settings
+from probcoupling.workflow.bundles import Bundle, Dispatcher, plan_bundles, total_cost
+from probcoupling.workflow.cost import Cost
 from probcoupling.workflow.executor import install_executor
 from probcoupling.workflow.job import Job
 from probcoupling.workflow.launch import Launch, announce, current_launch, forced_outputs
@@ -28,10 +32,13 @@ from probcoupling.workflow.machines import (
     require_device,
     this_machine,
 )
+from probcoupling.workflow.notes import Notes
+from probcoupling.workflow.progress import Planned, plan_job
 from probcoupling.workflow.slurm_limits import ON_SLURM, Slurm
 from probcoupling.workflow.store.fingerprint import PACKAGE
 from probcoupling.workflow.store.status import Specs
 from probcoupling.workflow.study import Study
+from probcoupling.workflow.terminal import Terminal, wants_detail
 
 if TYPE_CHECKING:
     from snakemake.workflow import Workflow
@@ -56,6 +63,8 @@ ALLOCATOR = {
 
 Blocks of 32 MiB or more still go back to the system, as keeping them would raise a job's peak.
 """
+ECHO = "PROBCOUPLING_ECHO"
+"""The variable that says where a job's output goes besides its log: stream 1, or /dev/null."""
 
 
 def any_of(names: Iterable[str]) -> str:
@@ -116,6 +125,7 @@ class Queued(Wiring):
     def __init__(self) -> None:
         self.launch = current_launch()
         self.layout = Layout(self.launch.folder)
+        os.environ[ECHO] = "1"  # for Slurm's log, of which each attempt has its own
 
     def _spec(self, output: str) -> str:
         return self.launch.specs[output]
@@ -141,6 +151,10 @@ class Head(Wiring):
         self.hosted_models = [s for s, model in study.settings.registry.items() if model.endpoint]
         self.specs = Specs(study)
         self.allocations: dict[tuple[str, int], Allocation] = {}
+        self.bundles: list[Bundle] = []
+        """Empty until Snakemake has found which jobs must run."""
+        self.notes = Notes(f".snakemake/notes/{uuid.uuid4().hex}")
+        self.terminal = Terminal(workflow, study)
 
     @cached_property
     def host(self) -> Machine | Slurm:
@@ -178,22 +192,60 @@ class Head(Wiring):
 
     def _allocation(self, output: str, attempt: int) -> Allocation:
         if (output, attempt) not in self.allocations:
-            cost = self._job(output).cost
+            # A job may come to lead the rest of its bundle, but it is tried again alone.
+            jobs = self._from(output) if attempt == 1 else [self._job(output)]
+            cost = total_cost(jobs)
+            others = sum(j.cost.core_seconds for each in self.bundles for j in each)
             with _stopping_on_bad_input():
                 self.allocations[output, attempt] = (
-                    local_allocation(cost, self.host)
+                    local_allocation(cost, self.host, others - cost.core_seconds)
                     if isinstance(self.host, Machine)
                     else self.host.allocation(cost, attempt)
                 )
         return self.allocations[output, attempt]
 
+    def _from(self, output: str) -> Bundle:
+        """The job, and those after it in its bundle."""
+        for bundle in self.bundles:
+            if output in (outputs := [job.output for job in bundle]):
+                return bundle[outputs.index(output) :]
+        return [self._job(output)]
+
+    def _bundle(self, to_run: Collection[str]) -> None:
+        host, jobs = self.host, self.study.jobs
+        seconds = sum(jobs[output].cost.seconds for output in to_run if jobs[output].cost.work)
+
+        def may_join(leader: Cost, bundle: Cost) -> bool:
+            if isinstance(host, Slurm):
+                return host.may_join(leader, bundle)
+            return bundle.seconds * len(host.gpus) <= seconds  # or it would leave GPUs idle
+
+        self.bundles = plan_bundles(self.study, to_run, may_join)
+        self.allocations.clear()
+
+    def _plans(self, to_run: Iterable[str], machine: Machine | None) -> dict[str, Planned]:
+        leaders = {job.output: each[0].output for each in self.bundles for job in each[1:]}
+        slowdown = self.study.settings.cluster.slowdown
+        return {
+            output: plan_job(
+                self._job(output).cost,
+                self._allocation(leaders.get(output, output), 1),
+                machine,
+                slowdown,
+                follows=output in leaders,
+            )
+            for output in to_run
+        }
+
     def start(self) -> None:
         """Fix what this run's jobs will see. A dry run never gets here, and so disturbs none."""
         settings = self.study.settings
         machine = self.host if isinstance(self.host, Machine) else None
-        to_run = {str(file) for job in self.workflow.dag.needrun_jobs() for file in job.output}
+        files = {str(file) for job in self.workflow.dag.needrun_jobs() for file in job.output}
+        to_run = dict.fromkeys(output for output in self.study.jobs if output in files)
+        self._bundle(to_run)
         try:
-            if machine and any(self._job(file).cost.work for file in to_run & set(self.study.jobs)):
+            if machine and self.bundles:
                 require_device(settings, machine)
             self.specs.start()
         except InputError as error:
@@ -207,13 +259,21 @@ class Head(Wiring):
                 requests={output: asdict(self._allocation(output, 1)) for output in placed},
                 local_gpus=list(machine.gpus) if machine else [],
                 forced=forced_outputs(self.workflow),
+                notes=self.notes.folder,
             )
         )
         os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
         os.environ["PROBCOUPLING_CODE"] = str(PACKAGE.parent)
         os.environ[ON_SLURM] = "" if machine else "1"
+        os.environ[ECHO] = "1" if wants_detail(self.workflow) else os.devnull
         for name, value in ALLOCATOR.items():
             os.environ.setdefault(name, value)
+        dispatcher = Dispatcher(self.workflow, self.bundles, self.notes)
+        self.terminal.start(self._plans(to_run, machine), self.notes, dispatcher.under_way)
+
+    def end(self, *, succeeded: bool) -> None:
+        self.terminal.end(succeeded=succeeded)
+        shutil.rmtree(self.notes.folder, ignore_errors=True)
 
 
 @contextmanager

@@ -5,18 +5,17 @@ A step's module is imported only when something must be computed, so a plain hit
 
 import os
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from probcoupling.atomic import link, replacing
 from probcoupling.errors import InputError, require
 from probcoupling.hashing import digest
 from probcoupling.models.hardware import CPU, Hardware, choose_hardware
 from probcoupling.models.lock import Lock, model_folder, read_lock, require_unchanged
-from probcoupling.workflow.gpus import claim_gpus
 from probcoupling.workflow.launch import Launch, current_launch
 from probcoupling.workflow.store import fingerprint, upgrade
 from probcoupling.workflow.store.canary import Canary
@@ -36,11 +35,17 @@ from probcoupling.workflow.store.specs import (
 EDITED = "was edited after this job was planned. Run the same command again."
 
 
-def run_job(spec_file: Path, threads: int) -> None:
+def run_job(
+    spec_file: Path,
+    threads: int,
+    loaded: dict[Any, Any] | None = None,
+    computing: Callable[[], AbstractContextManager[None]] = nullcontext,
+) -> None:
+    """`loaded` is the task's. `computing()` surrounds the step itself, and not its canary."""
     launch, spec = current_launch(), read_spec(spec_file)
     store = Store(Path(launch.settings["store"]))
     with store.draft() as draft:
-        job = _RunningJob(spec, spec.inputs_digest(), store, draft, threads)
+        job = _RunningJob(spec, spec.inputs_digest(), store, draft, threads, loaded, computing)
         entry = None
         if spec.stored:
             entry = job.find_or_compute(launch)
@@ -66,6 +71,8 @@ class _RunningJob:
     store: Store
     draft: Path
     threads: int
+    loaded: dict[Any, Any] | None
+    computing: Callable[[], AbstractContextManager[None]]
 
     def compute_afresh(self) -> None:
         """For a step whose results are not stored."""
@@ -91,21 +98,20 @@ class _RunningJob:
             self._require_same_inputs()
             return entry
 
-        with claim_gpus(launch.local_gpus, gpus):
-            hardware = choose_hardware(device, precision)
-            checkpoints = store.checkpoints(f"{key}/{hardware.precision}-{spec.version}")
-            with self._unchanged_sources(checkpoints):
-                canary = Canary(spec, store, hardware)
-                canary.run(threads)
-                origin = Origin(
-                    version=spec.version, precision=hardware.precision, canaries=canary.results
-                )
-                if reuse and (
-                    entry := self._find(key, hardware, canary)
-                    or upgrade.take_over(spec, key, store, origin, hardware, threads)
-                ):
-                    return entry
-                self._compute(checkpoints, hardware)
+        hardware = choose_hardware(device, precision)
+        checkpoints = store.checkpoints(f"{key}/{hardware.precision}-{spec.version}")
+        with self._unchanged_sources(checkpoints):
+            canary = Canary(spec, store, hardware)
+            canary.run(threads)
+            origin = Origin(
+                version=spec.version, precision=hardware.precision, canaries=canary.results
+            )
+            if reuse and (
+                entry := self._find(key, hardware, canary)
+                or upgrade.take_over(spec, key, store, origin, hardware, threads)
+            ):
+                return entry
+            self._compute(checkpoints, hardware)
         entry = store.add(key, self.draft, origin)
         shutil.rmtree(checkpoints, ignore_errors=True)
         return entry
@@ -129,14 +135,16 @@ class _RunningJob:
 
     def _compute(self, checkpoints: Path, hardware: Hardware) -> None:
         print(f"Computing {self.spec.step}: {self.spec.output}", flush=True)
-        compute(
-            self.spec,
-            out=self.draft,
-            store=self.store.root,
-            checkpoints=checkpoints,
-            threads=self.threads,
-            hardware=hardware,
-        )
+        with self.computing():
+            compute(
+                self.spec,
+                out=self.draft,
+                store=self.store.root,
+                checkpoints=checkpoints,
+                threads=self.threads,
+                hardware=hardware,
+                loaded=self.loaded,
+            )
 
     @contextmanager
     def _unchanged_sources(self, checkpoints: Path) -> Iterator[None]:

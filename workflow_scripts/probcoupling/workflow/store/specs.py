@@ -103,7 +103,14 @@ def import_step(name: str) -> Callable[..., None]:
 
 
 def compute(
-    spec: Spec, *, out: Path, store: Path, checkpoints: Path, threads: int, hardware: Hardware
+    spec: Spec,
+    *,
+    out: Path,
+    store: Path,
+    checkpoints: Path,
+    threads: int,
+    hardware: Hardware,
+    loaded: dict[Any, Any] | None = None,
 ) -> None:
     """Call the spec's step, which writes its results into `out`."""
     from pydantic import ConfigDict, validate_call
@@ -117,6 +124,7 @@ def compute(
         hardware=hardware,
         spec=spec.summary,
         spec_hash=digest(spec.summary),
+        loaded={} if loaded is None else loaded,
     )
     step = validate_call(config=ConfigDict(arbitrary_types_allowed=True))(import_step(spec.step))
     step(task, **spec.settings)

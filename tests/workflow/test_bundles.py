@@ -1,0 +1,95 @@
+"""Jobs of one model share a process or a Slurm job, and still stand and fall one by one."""
+
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from probcoupling.models import loading
+from probcoupling.settings.study import Site
+from probcoupling.workflow.bundles import plan_bundles, total_cost
+from probcoupling.workflow.machines import Limits, cluster_allocation, fits_one_slurm_job
+from probcoupling.workflow.store.running import run_job
+from probcoupling.workflow.store.status import Specs
+from tests.workflow.checkout import PACKAGE
+from tests.workflow.in_process import load_study, run
+from tests.workflow.test_plan import study
+
+ICL = "results/smoke/runs/occupation/tiny-random/frequency-concise/icl/{}/readouts.parquet"
+UNTOUCHED = "results/smoke/runs/occupation/tiny-random/none/none/0/readouts.parquet"
+
+
+@pytest.fixture(scope="module")
+def paper():
+    return study("paper")
+
+
+def on_slurm(planned, to_run, limits):
+    return plan_bundles(planned, to_run, lambda *costs: fits_one_slurm_job(*costs, Site(), limits))
+
+
+def test_paper_reads_its_unchanged_models_in_few_slurm_jobs(paper):
+    bundles = on_slurm(paper, paper.jobs, Limits())
+    models = [job.output for job in paper.jobs.values() if job.cost.work]
+    assert sorted(job.output for bundle in bundles for job in bundle) == sorted(models)
+    unchanged = [each for each in bundles if each[0].step in ("read_untouched", "read_icl")]
+    assert sum(map(len, unchanged)) > 10 * len(unchanged)
+    for leader, *followers in bundles:
+        asked = cluster_allocation(total_cost([leader, *followers]), Site(), Limits())
+        for job in followers:
+            own = cluster_allocation(job.cost, Site(), Limits())
+            assert (job.model, own.gpus) == (leader.model, asked.gpus)
+            assert own.mem_mb <= asked.mem_mb and own.minutes <= asked.minutes
+            assert job.inputs.get("training", leader.output) == leader.output
+
+
+def test_a_bundle_gets_all_its_time_in_a_short_partition(paper):
+    bundles = [each for each in on_slurm(paper, paper.jobs, Limits(minutes=30)) if each[1:]]
+    wanted = [cluster_allocation(total_cost(each), Site(), Limits()).minutes for each in bundles]
+    assert 25 < max(wanted) < 30
+
+
+def test_a_bundle_holds_only_jobs_that_must_run(paper):
+    some = [output for output in paper.jobs if "/qwen3-4b/" in output and "/icl/" in output][::2]
+    assert [[job.output for job in each] for each in on_slurm(paper, some, Limits())] == [some]
+
+
+def test_runs_that_share_a_model_give_the_rows_of_separate_jobs(here, monkeypatch):
+    planned = load_study(study="smoke", seeds=[0, 1], entities=5, precision="float32")
+    outputs = [ICL.format(0), UNTOUCHED, ICL.format(1)]
+    run(planned, *outputs, forced=outputs)
+    apart = [pd.read_parquet(output) for output in outputs]
+    assert not apart[0].equals(apart[2])
+
+    loads, load = [], loading.load_model
+    monkeypatch.setattr(loading, "load_model", lambda *args: loads.append(args) or load(*args))
+    loaded = {}
+    for output, alone in zip(outputs, apart, strict=True):
+        Path(output).unlink()
+        run_job(Specs(planned).place(output), 1, loaded)
+        pd.testing.assert_frame_equal(pd.read_parquet(output), alone, check_exact=True)
+    assert len(loads) == 1
+
+
+@pytest.mark.slow
+def test_a_run_that_kills_its_process_is_reported_alone_and_loses_no_other(finished):
+    finished.configure(seeds=[0, 1, 2, 3, 4])
+    start = '    print(f"Computing {self.spec.step}: {self.spec.output}", flush=True)\n'
+    fault = (
+        '        print("process", os.getpid(), flush=True)\n'
+        '        if "/icl/3/" in self.spec.output:\n'
+        "            os.kill(os.getpid(), 9)\n"
+    )
+    finished.replace(f"{PACKAGE}/workflow/store/running.py", start, start + fault)
+    targets = [ICL.format(seed) for seed in range(5)]
+    output = finished.snakemake(*targets, succeeds=False)
+    (failure,) = [line for line in output.splitlines() if line.startswith("Failed")]
+    assert "/icl/3/readout.log" in failure and "ended by SIGKILL" in output
+
+    def process(seed):
+        log = finished.path / ICL.format(seed).replace("/runs/", "/logs/runs/")
+        return log.with_name("readout.log").read_text().partition("process ")[2].split()[0]
+
+    assert process(1) == process(2) != process(4)
+    pending = finished.pending(*targets)
+    assert pending == {ICL.format(3).removeprefix("results/smoke/")}
