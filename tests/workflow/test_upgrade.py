@@ -6,8 +6,6 @@ from pathlib import Path
 from unittest import mock
 
 import pandas as pd
-import pyarrow.compute as pc
-import pyarrow.parquet as pq
 import pytest
 
 from probcoupling.training import loop
@@ -21,7 +19,6 @@ from tests.workflow.in_process import load_study, run
 
 RUNS = "results/trained/runs/occupation/tiny-random/frequency-concise"
 TRAINING, READOUTS = f"{RUNS}/lora/0/training.json", f"{RUNS}/lora/0/readouts.parquet"
-ITEMS = "results/trained/tables/items.parquet"
 CELL = "results/trained/synthetic/S/16/paired/readouts.parquet"
 
 
@@ -34,28 +31,22 @@ def study(**changes):
     return load_study(study="trained.yaml", **changes)
 
 
-def assert_same_items(path):
-    before = pd.read_parquet(PROJECT / path)
-    pd.testing.assert_frame_equal(pd.read_parquet(path)[before.columns], before)
-
-
-def test_the_first_run_computes_no_model_and_prune_discards_nothing():
+def test_the_first_run_keeps_adapters_and_cells_and_reads_again():
     store = Store(Path("store"))
     prune(store, Path("results"))
-    assert statuses(study())[TRAINING] == CHECKED
-    assert run(study(), ITEMS, CELL) == []
-    prune(store, Path("results"))
     assert not store.pruned.exists()
-    assert_same_items(ITEMS)
-    for path in (READOUTS, CELL, f"{RUNS}/lora/0/weights/adapter_model.safetensors"):
+    planned = study()
+    assert statuses(planned)[TRAINING] == CHECKED
+    assert run(planned, READOUTS, CELL) == ["read_trained"]
+    for path in (CELL, f"{RUNS}/lora/0/weights/adapter_model.safetensors"):
         assert Path(path).read_bytes() == (PROJECT / path).read_bytes()
 
 
 @pytest.mark.slow
 def test_an_old_adapter_gives_its_old_readouts():
-    assert run(study(precision="float32"), READOUTS, forced=[READOUTS]) == ["read_trained"]
+    assert run(study(precision="float32"), READOUTS) == ["read_trained"]
     now, before = pd.read_parquet(READOUTS), pd.read_parquet(PROJECT / READOUTS)
-    pd.testing.assert_frame_equal(now, before, rtol=1e-4)
+    pd.testing.assert_frame_equal(now[before.columns], before, rtol=1e-4)
 
 
 @pytest.mark.slow
@@ -97,15 +88,6 @@ def test_an_old_adapter_that_does_not_hold_is_trained_again(fault, monkeypatch):
         entry.symlink_to(entry.rename(entry.with_name("other-code")).name)
     precision = "bfloat16" if fault == "precision" else "auto"
     assert run(study(precision=precision), TRAINING) == ["train_lora"]
-
-
-@pytest.mark.slow
-def test_old_readouts_that_do_not_hold_are_read_again():
-    (path,) = Path("store/runs/read_icl").glob("*/*/readouts.parquet")
-    rows = pq.ParquetFile(path).read()
-    column = rows.schema.get_field_index("p_a")
-    pq.write_table(rows.set_column(column, "p_a", pc.multiply(rows["p_a"], 1.01)), path)
-    assert run(study(), f"{RUNS}/icl/0/readouts.parquet") == ["read_icl"]
 
 
 @pytest.mark.slow

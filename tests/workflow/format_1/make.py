@@ -89,7 +89,7 @@ def make_canaries(old, work):
     from probcoupling.shipped import resource
     from probcoupling.workflow.store import canary, upgrade
 
-    names = [f"{step} {kind}" for step in upgrade.LOGS for kind in ARCHITECTURES]
+    names = [f"{step} {kind}" for step in upgrade.TRAINING for kind in ARCHITECTURES]
     names += [f"scratch {s} {c}" for s in ("S", "M", "L", "XL") for c in ("paired", "control")]
     shipped = {"steps": {step: {"settings": settings} for step, settings in SETTINGS.items()}}
     resource("store-format-1.json").write_text(json.dumps(shipped))

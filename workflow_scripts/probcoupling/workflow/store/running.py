@@ -108,7 +108,7 @@ class _RunningJob:
             )
             if reuse and (
                 entry := self._find(key, hardware, canary)
-                or upgrade.take_over(spec, key, store, origin, hardware, threads)
+                or upgrade.take_over(spec, key, store, origin, threads)
             ):
                 return entry
             self._compute(checkpoints, hardware)

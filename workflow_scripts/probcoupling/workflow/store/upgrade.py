@@ -2,6 +2,7 @@
 
 Those runs have no canary and no manifest, and the hash of their code is part of their path.
 `resources/store-format-1.json` holds those hashes, and what that code gives for fixed canaries.
+Weights and from-scratch cells are taken over. Readouts lack probabilities that today's tables need.
 """
 
 import hashlib
@@ -15,7 +16,7 @@ from typing import Any
 
 from probcoupling.atomic import link, write_json
 from probcoupling.hashing import digest
-from probcoupling.models.hardware import CPU, Hardware
+from probcoupling.models.hardware import CPU
 from probcoupling.models.lock import Lock, model_folder, read_lock
 from probcoupling.shipped import resource
 from probcoupling.workflow.job import Job
@@ -24,13 +25,8 @@ from probcoupling.workflow.store.entries import Entry, Origin, Store
 from probcoupling.workflow.store.fingerprint import content_digest, data_digest
 from probcoupling.workflow.store.specs import STORED_STEPS, FileDigest, Spec
 
-LOGS = {
-    "train_lora": "training.json",
-    "train_full": "training.json",
-    "train_and_read": "training-log.json",
-}
-REREAD_TOLERANCE = {"float32": 1e-3, "bfloat16": 0.25}
-"""An item that is read alone is rounded otherwise than among others, over all the real layers."""
+TRAINING = ("train_lora", "train_full")
+LOG = "training.json"
 
 
 @cache
@@ -56,8 +52,9 @@ def old_runs(spec: Spec, store: Store, input_digest: FileDigest = data_digest) -
         note = store.root / "format-1" / input_digest(path)
         return note.read_text().strip('"') if note.exists() else content_digest(path)
 
-    if not (known := first_format()["steps"].get(spec.step)):
+    if spec.step not in (*TRAINING, "scratch"):
         return []
+    known = first_format()["steps"][spec.step]
     spellings = [spec.settings]
     if alpha := spec.settings.get("recipe", {}).get("alpha"):  # 28 by default, 28.0 if it was set
         recipes = [spec.settings["recipe"] | {"alpha": float(alpha)}]
@@ -72,22 +69,16 @@ def old_runs(spec: Spec, store: Store, input_digest: FileDigest = data_digest) -
     return [run for work in works for run in store.folders(f"{spec.step}/{work}/{known['code']}")]
 
 
-def take_over(
-    spec: Spec, key: str, store: Store, today: Origin, hardware: Hardware, threads: int
-) -> Entry | None:
+def take_over(spec: Spec, key: str, store: Store, today: Origin, threads: int) -> Entry | None:
     """Make an entry of the job's old run, if it has one that is whole and still right."""
     for folder in old_runs(spec, store):
         if not _is_whole(spec, folder):
             print(f"{folder} is damaged, so it is not used.")
             continue
-        precision = _precision(spec, store, folder)
+        precision = _precision(spec, store)
         if spec.precision not in (None, "auto", precision):
             continue
-        if not (
-            _canary_agrees(spec, store, threads)
-            and _tokens_agree(spec, store, folder)
-            and _first_item_agrees(spec, store, folder, precision, hardware, threads)
-        ):
+        if not (_canary_agrees(spec, store, threads) and _tokens_agree(spec, store, folder)):
             print(f"Today's code does not give the numbers in {folder}.")
             continue
         entry = store.add(key, folder, replace(today, precision=precision, upgraded=True))
@@ -102,11 +93,10 @@ def _is_whole(spec: Spec, folder: Path) -> bool:
     import pyarrow.parquet as pq
 
     try:
-        if spec.step in LOGS:
-            log = json.loads((folder / LOGS[spec.step]).read_bytes())
-        if spec.step not in ("train_lora", "train_full"):
+        if spec.step == "scratch":
             with pq.ParquetFile(folder / "readouts.parquet") as table:
                 return sum(len(batch) for batch in table.iter_batches()) > 0
+        log = json.loads((folder / LOG).read_bytes())
         (config,) = folder.glob("weights/*config.json")
         json.loads(config.read_bytes())
         (weights,) = folder.glob("weights/*.safetensors")
@@ -116,14 +106,12 @@ def _is_whole(spec: Spec, folder: Path) -> bool:
         return False
 
 
-def _precision(spec: Spec, store: Store, folder: Path) -> str:
+def _precision(spec: Spec, store: Store) -> str:
     """Weights did not record theirs, so it is the one that all old readouts of their model had."""
     from probcoupling.readouts.readout_file import read_provenance
 
     if spec.step == "scratch":
         return "float32"
-    if (folder / "readouts.parquet").exists():
-        return read_provenance(folder / "readouts.parquet")["dtype"]
     revision, found = read_lock(Path(spec.inputs["lock"])).revision, set()
     code = first_format()["steps"]["read_trained"]["code"]
     for path in store.runs.glob(f"read_trained/*/{code}/readouts.parquet"):
@@ -163,11 +151,9 @@ def _canary_agrees(spec: Spec, store: Store, threads: int) -> bool:
     """Whether today's code trains as the old code did. The store keeps the answer."""
     if spec.step == "scratch":
         name = f"scratch {spec.settings['size']} {spec.settings['condition']}"
-    elif spec.step in LOGS:
+    else:
         model = model_folder(read_lock(Path(spec.inputs["lock"])), store.root)
         name = f"{spec.step} {json.loads((model / 'config.json').read_bytes())['model_type']}"
-    else:
-        return True
     if name not in first_format()["canaries"]:
         return False
     passed = store.root / "canaries" / "format-1" / digest([name, spec.version])
@@ -180,7 +166,7 @@ def _canary_agrees(spec: Spec, store: Store, threads: int) -> bool:
 
 def _tokens_agree(spec: Spec, store: Store, folder: Path) -> bool:
     """The shipped canaries have a tiny tokenizer, so the real one must give the logged count."""
-    if spec.step not in LOGS:
+    if spec.step == "scratch":
         return True
     from probcoupling.models.loading import load_tokenizer
     from probcoupling.training.packing import count_targets
@@ -190,34 +176,5 @@ def _tokens_agree(spec: Spec, store: Store, folder: Path) -> bool:
     passages = read_passages(
         Path(spec.inputs["training_set"]), spec.settings["entities"], tokenizer
     )
-    log = json.loads((folder / LOGS[spec.step]).read_bytes())
+    log = json.loads((folder / LOG).read_bytes())
     return count_targets(passages.train) == log["tokens"]
-
-
-def _first_item_agrees(
-    spec: Spec, store: Store, folder: Path, precision: str, hardware: Hardware, threads: int
-) -> bool:
-    """Read the first item again with the real model. Of weights that were dropped, the prompts."""
-    if "readout" not in spec.settings:
-        return True
-    import pandas as pd
-
-    if precision == "float32":
-        hardware = replace(hardware, precision="float32")
-    settings = spec.settings | {"readout": spec.settings["readout"] | {"entities": 1}}
-    first = replace(spec, settings=settings)
-    if spec.step == "train_and_read":
-        inputs = {role: spec.inputs[role] for role in ("lock", "probes")}
-        settings = {"readout": settings["readout"]}
-        first = replace(spec, step="read_untouched", settings=settings, inputs=inputs)
-    with store.draft() as draft:
-        out = canary.run_step(first, store.root, draft, hardware, threads)
-        now = pd.read_parquet(out / "readouts.parquet")
-    before = pd.read_parquet(folder / "readouts.parquet", filters=[("item", "==", now["item"][0])])
-    before, now = canary.steady_rows(before), canary.steady_rows(now)
-    if spec.step == "train_and_read":
-        return before["prompt"].tolist() == now["prompt"].tolist()
-    tolerance = canary.Tolerance(losses=0, others=REREAD_TOLERANCE[precision])
-    return canary.agree(
-        canary.observe_table(before), canary.observe_table(now), tolerance, spec.step
-    )
