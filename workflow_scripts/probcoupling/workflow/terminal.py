@@ -46,6 +46,7 @@ class Terminal(logging.Filter):
         self._lock, self._ended = threading.RLock(), threading.Event()
         self._active = self._line_is_open = False
         self._started = time.time()
+        self._last_remark = ""
         self._causes: set[str] = set()
         self._plans: Mapping[str, Planned] = {}
         self._done: dict[str, Note] = {}
@@ -70,7 +71,8 @@ class Terminal(logging.Filter):
             pass  # It names the shell command that failed, whose log is shown instead.
         elif record.levelno > logging.INFO or text.startswith(STILL_SHOWN):
             self._say()
-            return not text.startswith("Exiting because a job execution failed")
+            repeats, self._last_remark = text == self._last_remark, text
+            return not (repeats or text.startswith("Exiting because a job execution failed"))
         return False
 
     def _say(self, *lines: str, passing: bool = False) -> None:
