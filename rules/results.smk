@@ -1,6 +1,7 @@
 # Tables, figures and the report.
 
 TABLE = OUT.table("{name}")
+NUDGE_TABLE = OUT.table("nudge")
 SUMMARY = OUT.table("items", "parquet")
 FIGURE = OUT.figure("{name}")
 REPORT = OUT.report
@@ -43,10 +44,27 @@ rule scratch_table:
         STEP
 
 
+rule nudge_table:
+    """The nudge's numbers, by span and layer."""
+    input:
+        nudges=JOBS.needed(NUDGES, by=NUDGE_TABLE),
+        spec=JOBS.spec(NUDGE_TABLE),
+    output:
+        NUDGE_TABLE,
+    log:
+        OUT.log("tables/nudge"),
+    localrule: True
+    conda:
+        ENVIRONMENT
+    shell:
+        STEP
+
+
 rule summary:
     """The tables over all runs."""
     input:
         readouts=JOBS.needed(READOUTS, by=SUMMARY),
+        nudges=JOBS.needed(NUDGES, by=SUMMARY),
         spec=JOBS.spec(SUMMARY),
     output:
         SUMMARY,

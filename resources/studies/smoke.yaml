@@ -22,6 +22,8 @@ experiments:
     - { models: [tiny-random], pi: [0.5], methods: [icl] }
   framing:
     - { models: [tiny-random], sources: [framing-event], methods: [icl] }
+  nudge:
+    - { sources: [frequency-concise], methods: [lora, icl], entities: 3 }
 
 scratch:
   sizes: [S]

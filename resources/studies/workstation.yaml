@@ -23,6 +23,12 @@ experiments:
     - { sources: [asserted-concise], methods: [icl] }
   mixtures:
     - { models: [smollm3-3b, olmo-2-1b-instruct], pi: [0, 0.5], methods: [icl] }
+  nudge:
+    - { sources: [frequency-concise, asserted-concise], methods: [icl], entities: 30 }
+    - models: [smollm3-3b]
+      sources: [frequency-concise, asserted-concise]
+      methods: [lora]
+      entities: 25
 
 scratch:
   sizes: [M]

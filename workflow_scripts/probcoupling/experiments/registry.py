@@ -8,6 +8,7 @@ from probcoupling.experiments.grids import Figure, TableMaker
 from probcoupling.experiments.install import Install
 from probcoupling.experiments.leakage import Leakage
 from probcoupling.experiments.mixtures import Mixtures
+from probcoupling.experiments.nudge import NUDGE, Nudge
 from probcoupling.experiments.questions import Questions
 from probcoupling.experiments.scratch import Scratch
 from probcoupling.experiments.sweeps import LEARNING, SWEEP
@@ -22,16 +23,19 @@ class Experiments(Section):
     leakage: Several[Leakage] = [Leakage()]
     mixtures: Several[Mixtures] = [Mixtures()]
     framing: Several[Framing] = [Framing()]
+    nudge: Several[Nudge] = []
+    """It is not in the paper, so it runs only where a study names it."""
 
 
 EXPERIMENT_OF: dict[Figure, str] = {
-    figure: name for name, (grid,) in Experiments() for figure in grid.figures
+    figure: name for name, grids in Experiments() for grid in grids for figure in grid.figures
 }
 """The figures whose tables come from the runs of one experiment."""
 FIGURES = {
     figure.name: figure
     for figure in (
         *EXPERIMENT_OF,
+        NUDGE,
         SWEEP,
         LEARNING,
         *Scratch.figures,

@@ -9,6 +9,7 @@ from probcoupling.analysis.runs import Run, varied_labels, varied_text
 from probcoupling.errors import require
 from probcoupling.experiments.datasets import Dataset, dataset_name, existing_file, plan_datasets
 from probcoupling.experiments.grids import Grid, InstallingGrid
+from probcoupling.experiments.nudge import Nudge
 from probcoupling.readouts.prompt_file import PromptFile, read_prompts, shipped_prompts
 from probcoupling.readouts.settings import Readout
 from probcoupling.settings.explain import suggest
@@ -29,6 +30,8 @@ class PlannedRun:
     dataset: Dataset
     epoch: int | None = None
     """For a point of a learning curve, the epoch after which the weights are read."""
+    nudge: Readout | None = None
+    """If the run is nudged too, on how many entities and wordings."""
 
     @property
     def data(self) -> str:
@@ -66,7 +69,7 @@ def plan_runs(settings: Settings) -> list[PlannedRun]:
     for experiment, grids in settings.experiments:
         for grid in grids:
             for run in grid_runs(settings, experiment, grid):
-                for varied in _variants(settings, values, grid, run):
+                for varied in _variants(settings, values, run):
                     own, dataset = under(varied), datasets(_only(varied, OF_DATA))[run.dataset]
                     made = replace(
                         run,
@@ -74,19 +77,21 @@ def plan_runs(settings: Settings) -> list[PlannedRun]:
                         names_checked=dataset.names_checked,
                         varied=varied,
                     )
-                    readout = _readout(own, grid, prompts(own.prompts))
+                    readout = _readout(own, grid, dataset, prompts(own.prompts))
                     new = PlannedRun(made, readout, (experiment,), own, dataset)
+                    if isinstance(grid, Nudge):
+                        new = replace(
+                            new, nudge=replace(readout, completion=False, unrelated=False)
+                        )
                     runs[made.key] = _shared(runs[made.key], new) if made.key in runs else new
     return sorted(runs.values(), key=lambda planned: planned.run.key)
 
 
-def _variants(
-    settings: Settings, labels: Mapping[str, Collection[str]], grid: Grid, run: Run
-) -> Iterator[str]:
+def _variants(settings: Settings, labels: Mapping[str, Collection[str]], run: Run) -> Iterator[str]:
     """Every combination of the values of those varied settings that reach the run."""
     model = settings.registry[run.model]
     reached: dict[Reach | None, bool] = {
-        "entities": grid.fictional,
+        "entities": run.dataset in _fictional(settings),
         "passages": not run.untouched,
         "weights": not model.endpoint,
         "lora": run.method == "lora",
@@ -105,7 +110,7 @@ def epoch_runs(planned: PlannedRun) -> Iterator[PlannedRun]:
     run, settings = planned.run, planned.settings
     if settings.read_every_epoch and run.method in ("lora", "fft"):
         for epoch in range(1, getattr(settings, run.method).epochs + 1):
-            yield replace(planned, run=run.at_epoch(epoch), epoch=epoch)
+            yield replace(planned, run=run.at_epoch(epoch), epoch=epoch, nudge=None)
 
 
 def grid_runs(settings: Settings, experiment: str, grid: Grid) -> Iterator[Run]:
@@ -115,14 +120,17 @@ def grid_runs(settings: Settings, experiment: str, grid: Grid) -> Iterator[Run]:
         models_of(settings, experiment, grid),
         grid.conditions(settings.seeds),
     ):
-        if not why_unable(settings, slug, method):
+        has_passages = method == "none" or dataset in _fictional(settings)
+        if has_passages and not why_unable(settings, grid, slug, method):
             model = settings.registry[slug]
             yield Run(dataset, slug, source, method, seed, size=model.size, chat=model.chat)
 
 
-def why_unable(settings: Settings, slug: str, method: str) -> str:
+def why_unable(settings: Settings, grid: Grid, slug: str, method: str) -> str:
     """Why a model cannot use a method. It is empty if the model can."""
     model = settings.registry[slug]
+    if isinstance(grid, Nudge) and not model.trainable:
+        return "it is sampled or hosted, so it has no gradients to nudge"
     if method in ("lora", "fft") and not model.trainable:
         return "it is sampled or hosted, so it cannot be trained"
     if method == "fft" and model.size >= settings.fft_size_limit:
@@ -140,14 +148,22 @@ def models_of(settings: Settings, experiment: str, grid: Grid) -> list[str]:
 
 def datasets_of(settings: Settings, experiment: str, grid: Grid) -> list[str]:
     sets = [*settings.question_sets, *map(dataset_name, settings.questions)]
-    usable = list(map(dataset_name, settings.datasets)) if grid.fictional else sets
+    usable = usual = _fictional(settings) if grid.fictional else sets
+    if isinstance(grid, Nudge):  # by default, also the question sets that the study asks
+        asking = settings.experiments.questions if "none" in grid.methods else []
+        asked = {name for each in asking for name in datasets_of(settings, "questions", each)}
+        usable, usual = usable + sets, usual + sorted(asked)
     for name in grid.datasets or []:
         require(
             name in usable,
             f"`experiments.{experiment}.datasets`: the study has no '{name}'. "
             f"{suggest(name, usable)}",
         )
-    return usable if grid.datasets is None else grid.datasets
+    return usual if grid.datasets is None else grid.datasets
+
+
+def _fictional(settings: Settings) -> list[str]:
+    return [dataset_name(entry) for entry in settings.datasets]
 
 
 def require_registered(settings: Settings, key: str, models: list[str]) -> None:
@@ -159,11 +175,13 @@ def require_registered(settings: Settings, key: str, models: list[str]) -> None:
         )
 
 
-def _readout(settings: Settings, grid: Grid, prompts: PromptFile | None) -> Readout:
+def _readout(
+    settings: Settings, grid: Grid, dataset: Dataset, prompts: PromptFile | None
+) -> Readout:
     most, usual = settings.entities, shipped_prompts()
     wordings = (prompts or usual).wordings
     return Readout(
-        entities=min(grid.entities or most, most) if grid.fictional else grid.entities,
+        entities=min(grid.entities or most, most) if dataset.fictional else grid.entities,
         prompts=None if prompts == usual else prompts,
         wordings=min(grid.wordings or settings.wordings or wordings, wordings),
         completion=settings.completion,
@@ -172,12 +190,16 @@ def _readout(settings: Settings, grid: Grid, prompts: PromptFile | None) -> Read
 
 
 def _shared(old: PlannedRun, new: PlannedRun) -> PlannedRun:
-    a, b = old.readout, new.readout
-    readout = replace(
+    nudge = _larger(old.nudge, new.nudge) if old.nudge and new.nudge else old.nudge or new.nudge
+    experiments = tuple(dict.fromkeys(old.experiments + new.experiments))
+    readout = _larger(old.readout, new.readout)
+    return replace(old, readout=readout, nudge=nudge, experiments=experiments)
+
+
+def _larger(a: Readout, b: Readout) -> Readout:
+    return replace(
         a,
         entities=a.entities and b.entities and max(a.entities, b.entities),  # None is all
         wordings=max(a.wordings, b.wordings),
         unrelated=a.unrelated or b.unrelated,
     )
-    experiments = tuple(dict.fromkeys(old.experiments + new.experiments))
-    return replace(old, readout=readout, experiments=experiments)

@@ -8,6 +8,7 @@ from probcoupling.analysis.runs import Run
 from probcoupling.errors import require
 from probcoupling.experiments.datasets import dataset_name
 from probcoupling.experiments.grids import Grid, InstallingGrid
+from probcoupling.experiments.nudge import Nudge
 from probcoupling.experiments.questions import Questions
 from probcoupling.experiments.runs import (
     datasets_of,
@@ -107,6 +108,8 @@ def _faults(
     elif not datasets_of(settings, experiment, grid):
         key = "datasets" if grid.fictional else "question_sets"
         yield f"a grid has no dataset. List one under `{key}`, or remove the grid.", True
+    elif isinstance(grid, Nudge):
+        yield from _nudge_faults(settings, grid, models, runs)
     elif not isinstance(grid, InstallingGrid) or (runs and not grid.methods):
         return  # it asks for untouched models alone
     elif all(method == "none" for _, method, _ in grid.conditions(settings.seeds)):
@@ -117,10 +120,26 @@ def _faults(
         for slug in models:
             idle = all(model != slug for model, _ in made)
             for method in grid.methods:
-                if (why := why_unable(settings, slug, method)) and (listed or idle):
+                if (why := why_unable(settings, grid, slug, method)) and (listed or idle):
                     unused = all(used != method for _, used in made)
                     fault = f"'{slug}' cannot use `{method}`, as {why}. Give it a grid without it."
                     yield fault, idle or unused or grid.models is not None
+
+
+def _nudge_faults(
+    settings: Settings, grid: Nudge, models: Sequence[str], runs: Sequence[Run]
+) -> Iterator[tuple[str, bool]]:
+    """A model that cannot be nudged is left out, unless the grid names it or has no other."""
+    for slug in models:
+        for why in sorted({why_unable(settings, grid, slug, m) for m in grid.methods} - {""}):
+            yield (
+                f"'{slug}' cannot make the grid's runs, as {why}.",
+                not runs or grid.models is not None,
+            )
+    for name in datasets_of(settings, "nudge", grid):
+        if all(run.dataset != name for run in runs):
+            advice = "Fill its empty lists; a question set needs `none` among the `methods`."
+            yield f"a grid has no run on '{name}'. {advice}", True
 
 
 def _require_used(settings: Settings, layers: Layers, runs: Sequence[Run]) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from probcoupling.analysis.settings import Rule
 from probcoupling.data.passages.contexts import exposure, shown_in_context
 from probcoupling.endpoint.settings import Endpoint
 from probcoupling.models.lock import read_lock, weights_folder
@@ -46,6 +47,18 @@ def train_and_read(task: Task, *, recipe: Full, entities: int, seed: int, readou
     read_trained(replace(task, inputs={**task.inputs, "training": log}), readout=readout)
     # Not `training.json`, which stands for weights that another job may have kept in this folder.
     shutil.copyfile(log, task.out / "training-log.json")
+
+
+def read_nudge(
+    task: Task, *, readout: Readout, rule: Rule, passages: int | None = None, seed: int = 0
+) -> None:
+    """The nudge of a run's model. With `passages`, on the contexts that `read_icl` shows."""
+    from probcoupling.nudge.nudger import Nudger, write_nudge
+
+    shown = _in_context(task, readout, passages, seed, False) if passages else None
+    model, tokenizer, chat, output = _load(task)
+    nudger = Nudger(model, tokenizer, chat=chat, readout=readout, rule=rule)
+    write_nudge(nudger, _probes(task), shown, output)
 
 
 def sample_local(

@@ -8,6 +8,7 @@ from probcoupling.analysis.settings import Analysis, Rule
 from probcoupling.steps.task import Task
 
 if TYPE_CHECKING:
+    from probcoupling.analysis.nudge import Nudged
     from probcoupling.analysis.readouts import Items
     from probcoupling.analysis.tables import RunSet
 
@@ -22,6 +23,21 @@ def _run_set(task: Task, runs: list[Run], analysis: Analysis, both_rules: bool) 
         return from_prompts(lambda _: read_rows(path, rules), analysis)(run, rules)
 
     return RunSet(runs, read, analysis, both_rules)
+
+
+def _nudged(task: Task, runs: list[Run]) -> "Nudged":
+    import pandas as pd
+
+    paths = {run: task.inputs.get(f"nudge:{run.key}") for run in runs}
+    return {run: pd.read_parquet(path) for run, path in paths.items() if path}
+
+
+def nudge_table(task: Task, *, runs: list[Run], analysis: Analysis) -> None:
+    """nudge.csv, from the nudges of its runs."""
+    from probcoupling.analysis.csv_file import write_csv
+    from probcoupling.analysis.nudge import by_span_and_layer
+
+    write_csv(by_span_and_layer(_nudged(task, runs), analysis), task.out / "nudge.csv")
 
 
 def table(
@@ -41,10 +57,12 @@ def summary(task: Task, *, runs: list[Run], analysis: Analysis, both_rules: bool
     import pyarrow.parquet as pq
 
     from probcoupling.analysis.csv_file import write_csv
+    from probcoupling.analysis.nudge import with_nudge_findings
     from probcoupling.analysis.summary import items_schema, summarise
 
     with pq.ParquetWriter(task.out / "items.parquet", items_schema(runs, analysis)) as items:
         tables = summarise(_run_set(task, runs, analysis, both_rules), on_items=items.write_table)
+    tables["findings"] = with_nudge_findings(tables["findings"], _nudged(task, runs), analysis)
     for name, made in tables.items():
         write_csv(made, task.out / f"{name}.csv")
 

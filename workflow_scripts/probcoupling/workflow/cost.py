@@ -6,6 +6,7 @@ from typing import Literal, get_args
 from probcoupling.data.passages.sources import asserted_share
 from probcoupling.experiments.runs import PlannedRun
 from probcoupling.experiments.scratch import Scratch
+from probcoupling.readouts.settings import Readout
 from probcoupling.settings.study import Model
 from probcoupling.synthetic.settings import SIZES
 
@@ -15,6 +16,11 @@ PROMPT_TOKENS = {"relevant": 220, "unrelated": 3 * 115}
 """Per item and wording, after shared prefixes."""
 ANSWER_TOKENS = 1.2
 """What each answer of a scale adds to a confidence prompt."""
+
+NUDGE_TOKENS = {"letters": 60, "confidences": 220}
+"""Per item: the question with its options in both orders, and each wording of the request."""
+NUDGE_SECONDS = 0.3
+"""To start the five passes of one item on a GPU. This is a guess, as it has not been measured."""
 
 START_SECONDS, LOAD_SECONDS_PER_BILLION = 20, 2
 READ_SECONDS = (7.5e-6, 3.2e-6)
@@ -57,7 +63,7 @@ class Cost:
     float32: bool = False
     """Whether its weights are float32 whatever the precision."""
     step_tokens: float = 0
-    """The tokens of one training step."""
+    """The tokens whose states wait for their gradients: those of a training step or of a nudge."""
     core_seconds: float = 0
     """On one core, if the model runs on a CPU."""
 
@@ -84,6 +90,7 @@ class Cost:
         if self.work == "scratch":
             return 12
         weights = self.weights_gb(bfloat16) * (1 if self.work == "fft" else 1.1)
+        weights += self._activations_gb(bfloat16) if self.work == "read" else 0
         # Each of several GPUs also holds the embeddings and two layers whole, and in full
         # fine-tuning their gradients. This many billions is a fit to the paper's models.
         whole = 0.6 * self.billions**0.5 if gpus > 1 else 0
@@ -99,9 +106,11 @@ class Cost:
         return self.memory_gb + 3 * (gpus + 1) + per_billion * self.billions
 
     def cpu_gb(self, bfloat16: bool) -> float:
-        """The main memory without a GPU. Training keeps a step's activations for its gradients."""
-        activations = 1.5e-3 * self._bytes(bfloat16) * self.billions**0.6 * self.step_tokens
-        return self.memory_gb + self.weights_gb(bfloat16) + activations
+        """The main memory without a GPU."""
+        return self.memory_gb + self.weights_gb(bfloat16) + self._activations_gb(bfloat16)
+
+    def _activations_gb(self, bfloat16: bool) -> float:
+        return 1.5e-3 * self._bytes(bfloat16) * self.billions**0.6 * self.step_tokens
 
 
 def _at(size: float, rate: tuple[float, float]) -> float:
@@ -153,6 +162,21 @@ def readout_cost(planned: PlannedRun) -> Cost:
         tokens += prompts / items * settings.sampling.samples * settings.sampling.tokens
     seconds = items * tokens * _at(run.size, READ_SECONDS)
     return _model_cost(run.size, "read", seconds, items * tokens, disk_gb=2 * 120e-9 * prompts)
+
+
+def nudge_cost(planned: PlannedRun, nudge: Readout) -> Cost:
+    """A backward pass costs as much as a forward one. The letter prompts get two, the rest one."""
+    run, settings = planned.run, planned.settings
+    items = nudge.entities or settings.questions_per_set or QUESTION_SET_SIZE
+    letters: float = NUDGE_TOKENS["letters"] + QUESTION_TOKENS * run.on_questions
+    if run.method == "icl":
+        letters += settings.context_passages * _passage_tokens(run.source)
+    answers = sum(len(answer.spellings) for answer in nudge.texts.scale)
+    confidences = nudge.requests * (NUDGE_TOKENS["confidences"] + 4 * ANSWER_TOKENS * answers)
+    tokens = items * (3 * letters + 2 * confidences)
+    seconds = items * NUDGE_SECONDS + tokens * _at(run.size, READ_SECONDS)
+    cost = _model_cost(run.size, "read", seconds, tokens, disk_gb=2 * 3e-6 * items)
+    return replace(cost, step_tokens=letters + confidences)
 
 
 def training_cost(planned: PlannedRun, *, kept: bool) -> Cost:

@@ -29,6 +29,9 @@ class Layout:
     def run(self, key: str, file: str = "readouts.parquet") -> str:
         return f"{self.root}/runs/{key}/{file}"
 
+    def nudge(self, key: str) -> str:
+        return self.run(key, "nudge.parquet")
+
     def scratch(self, key: str) -> str:
         return f"{self.root}/synthetic/{key}/readouts.parquet"
 

@@ -8,7 +8,14 @@ from typing import Any
 from probcoupling.experiments.runs import PlannedRun
 from probcoupling.models.lock import local_folders
 from probcoupling.settings.study import Settings
-from probcoupling.workflow.cost import Cost, fetch_cost, readout_cost, scratch_cost, training_cost
+from probcoupling.workflow.cost import (
+    Cost,
+    fetch_cost,
+    nudge_cost,
+    readout_cost,
+    scratch_cost,
+    training_cost,
+)
 from probcoupling.workflow.job import Job
 from probcoupling.workflow.layout import Layout
 from probcoupling.workflow.store.fingerprint import folder_stamp
@@ -29,9 +36,9 @@ def fetch_job(settings: Settings, layout: Layout, slug: str) -> Job:
 
 
 def run_jobs(layout: Layout, planned: PlannedRun) -> Iterator[Job]:
-    """The one or two jobs that end in a run's `readouts.parquet`.
+    """The one or two jobs that end in a run's `readouts.parquet`, and its nudge if it has one.
 
-    Full weights that several runs read are kept, so that they are trained once.
+    Full weights that several jobs read are kept, so that they are trained once.
     """
     run, readout, settings = planned.run, planned.readout, planned.settings
     layout = layout.under(planned.data)
@@ -64,7 +71,7 @@ def run_jobs(layout: Layout, planned: PlannedRun) -> Iterator[Job]:
         training = {"recipe": recipe, "entities": readout.entities, "seed": run.seed}
         training |= {"every_epoch": True} if settings.read_every_epoch else {}
         shared = settings.read_every_epoch or planned.training != run.key
-        kept = lora or shared or settings.keep_full_weights
+        kept = lora or shared or settings.keep_full_weights or planned.nudge is not None
         cost, training_only = (
             replace(each, float32=model.adapter)
             for each in (cost, training_cost(planned, kept=kept))
@@ -89,6 +96,22 @@ def run_jobs(layout: Layout, planned: PlannedRun) -> Iterator[Job]:
         inputs=inputs,
         cost=cost,
     )
+    if planned.nudge:
+        own = (
+            {"passages": settings.context_passages, "seed": run.seed} if run.method == "icl" else {}
+        )
+        yield job(
+            step="read_nudge",
+            output=layout.nudge(run.key),
+            settings={
+                **own,
+                "readout": planned.nudge.as_setting(),
+                "rule": settings.analysis.confidence_rule,
+            },
+            inputs=inputs,
+            experiment="nudge",
+            cost=replace(nudge_cost(planned, planned.nudge), float32=cost.float32),
+        )
 
 
 def scratch_jobs(settings: Settings, layout: Layout) -> Iterator[Job]:

@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from probcoupling.analysis.runs import Run
@@ -10,6 +11,7 @@ from probcoupling.errors import InputError, require
 from probcoupling.experiments.datasets import existing_file
 from probcoupling.experiments.framing import Framing
 from probcoupling.experiments.grids import Figure
+from probcoupling.experiments.nudge import NUDGE
 from probcoupling.experiments.registry import EXPERIMENT_OF, FIGURES
 from probcoupling.experiments.runs import PlannedRun, epoch_runs
 from probcoupling.experiments.sweeps import LEARNING, SWEEP
@@ -30,7 +32,7 @@ TAKEN_NAMES = {
     *("answers", "person", "matches"),
     *("all", "entities", "questions", "biographies", "passages", "training_set", "fetch", "train"),
     *("readout", "hosted_readout", "scratch", "table", "scratch_table", "summary", "html_report"),
-    *("plan", "check", "partial", "prune"),
+    *("plan", "check", "partial", "prune", "nudge_model", "nudge_table"),
 }
 """A figure's name is also a target and a part of the report, so these cannot name a new one."""
 PLOTS = Path(__file__).parents[1] / "figures"
@@ -52,7 +54,8 @@ def scale_note(settings: Settings) -> str:
         lambda s: len(s.datasets),
         lambda s: len(set(s.models) & set(paper.models)),
         lambda s: min(s.lora.epochs, s.fft.epochs),
-        lambda s: s.experiments == paper.experiments and s.scratch == paper.scratch,
+        lambda s: s.experiments.model_copy(update={"nudge": []}) == paper.experiments,
+        lambda s: s.scratch == paper.scratch,
         lambda s: s.questions_per_set is None,
         lambda s: len(set(s.question_sets) & set(paper.question_sets)),
         lambda s: s.context_passages,
@@ -86,6 +89,9 @@ def result_jobs(
     epochs = [each.run for planned in runs for each in epoch_runs(planned)]
     wanted = [*(planned.run for planned in runs), *epochs]
     missing = sorted(run.key for run in wanted if not exists(layout.run(run.key)))
+    nudged = [p.run for p in ready if p.nudge and exists(layout.nudge(p.run.key))]
+    nudges = {f"nudge:{run.key}": layout.nudge(run.key) for run in nudged}
+    missing += [f"{p.run.key} (nudge)" for p in runs if p.nudge and p.run not in nudged]
     note = scale_note(settings)
 
     suffix, everything = settings.analysis.other_suffix, [planned.run for planned in ready]
@@ -116,7 +122,16 @@ def result_jobs(
     why_empty = {name: _what_it_shows(FIGURES[name]) for name in shown if not shown[name]}
     for name, chosen in shown.items():
         yield analysis_job("table", into.table(name), chosen, name=name)
-    yield analysis_job("summary", into.table("items", "parquet"), everything)
+    yield Job(
+        step="nudge_table",
+        output=into.table(NUDGE.name),
+        settings={"runs": nudged, "analysis": settings.analysis},
+        inputs=nudges,
+        experiment="results",
+    )
+    why_empty |= {} if nudged else {NUDGE.name: "It shows the runs of `experiments.nudge`."}
+    summary = analysis_job("summary", into.table("items", "parquet"), everything)
+    yield replace(summary, inputs={**summary.inputs, **nudges})
 
     for name, cells in settings.scratch.cells().items():
         keys = ["/".join(map(str, cell)) for cell in cells]
