@@ -138,10 +138,10 @@ def _load(task: Task, epoch: int | None = None) -> tuple[Any, Any, bool, Output]
     if log := task.inputs.get("training"):
         model = load_trained(lock, task.store, log.parent / weights_folder(epoch), hardware)
     else:
-        model = load_model(lock, task.store, hardware)
+        model = task.once(load_model, lock, task.store, hardware)
     precision = str(precision_of(model)).removeprefix("torch.")
     output = _output(task, lock.model_id, lock.revision, hardware.device, precision)
-    return model, load_tokenizer(lock, task.store), lock.chat, output
+    return model, task.once(load_tokenizer, lock, task.store), lock.chat, output
 
 
 def _output(task: Task, model_id: str, revision: str, device: str, precision: str) -> Output:
