@@ -15,6 +15,8 @@ experiments:
   install:
     - { sources: [frequency-concise, asserted-concise], methods: [icl] }
     - { sources: [frequency-concise], methods: [lora], entities: 25 }
+  nudge:
+    - { sources: [frequency-concise], methods: [icl], entities: 8 }
 
 scratch:
   sizes: [S]

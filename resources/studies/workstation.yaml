@@ -24,7 +24,7 @@ experiments:
   mixtures:
     - { models: [smollm3-3b, olmo-2-1b-instruct], pi: [0, 0.5], methods: [icl] }
   nudge:
-    - { sources: [frequency-concise, asserted-concise], methods: [icl], entities: 30 }
+    - { sources: [frequency-concise, asserted-concise], methods: [icl], entities: 20 }
     - models: [smollm3-3b]
       sources: [frequency-concise, asserted-concise]
       methods: [lora]
