@@ -8,7 +8,8 @@ import pandas as pd
 import torch
 
 NUMBERS = ["p_a", "p_b", "p_zero", "p_one", "digits", "single_digits"]
-NUMBERS += ["p_decimal", "p_exactly_zero", "p_exactly_one"]
+DIFFERENCES = ["p_exactly_zero", "p_exactly_one"]
+NUMBERS += ["p_decimal", *DIFFERENCES]
 
 
 @torch.inference_mode()
@@ -92,10 +93,18 @@ def masses(rows):
 
 
 def assert_matches_plain_passes(model, tokenizer, rows, probes):
-    """To 1e-4, and to 0.2% of each mass, since a random model's masses are all small."""
-    ours, plain = masses(rows), masses(plain_readouts(model, tokenizer, rows, probes))
-    np.testing.assert_allclose(ours, plain, rtol=0, atol=1e-4)
-    np.testing.assert_allclose(ours, plain, rtol=2e-3, atol=0)
+    """To 1e-4, and to 0.2% of each mass, since a random model's masses are all small.
+
+    The mass on a whole 0 or 1 is a difference, so it is rounded like the mass on all numbers.
+    """
+    plain = plain_readouts(model, tokenizer, rows, probes)
+    np.testing.assert_allclose(masses(rows), masses(plain), rtol=0, atol=1e-4)
+    slack = 0.1 * plain[["p_decimal", *DIFFERENCES]].astype(float).sum(axis=1)
+    ours, theirs = (
+        masses(each.assign(**{name: each[name] + slack for name in DIFFERENCES}))
+        for each in (rows, plain)
+    )
+    np.testing.assert_allclose(ours, theirs, rtol=2e-3, atol=0)
 
 
 @cache
