@@ -178,7 +178,7 @@ def test_prompts_are_keyed_by_their_content_and_other_scales_have_no_rule(here):
     assert works() == works(prompts="prompts-same.yaml") != works(prompts="prompts-words.yaml")
     assert works(prompts="prompts-copy.yaml") == works(prompts="prompts-words.yaml")
     plan = study(vary={"prompts": ["prompts-same.yaml", "prompts-words.yaml"]})
-    run(plan, plan.layout.table("wordings"))
+    run(plan, plan.layout.table("items", "parquet"))
     table = pd.read_csv(plan.layout.table("wordings"))
     rules = set(zip(table["prompts"], table["confidence_rule"], strict=True))
     assert rules == {("prompts-same", "stated"), ("prompts-words", "scale")}

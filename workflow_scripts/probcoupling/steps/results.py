@@ -53,16 +53,23 @@ def table(
 
 
 def summary(task: Task, *, runs: list[Run], analysis: Analysis, both_rules: bool = False) -> None:
-    """The tables over all runs: items.parquet, alignment.csv, sensitivity.csv and findings.csv."""
+    """The tables over all runs: items.parquet, alignment, sensitivity, findings and wordings."""
     import pyarrow.parquet as pq
 
     from probcoupling.analysis.csv_file import write_csv
     from probcoupling.analysis.nudge import with_nudge_findings
+    from probcoupling.analysis.prompt_rows import read_rows
     from probcoupling.analysis.summary import items_schema, summarise
+    from probcoupling.analysis.wordings import wordings_table
 
     with pq.ParquetWriter(task.out / "items.parquet", items_schema(runs, analysis)) as items:
         tables = summarise(_run_set(task, runs, analysis, both_rules), on_items=items.write_table)
     tables["findings"] = with_nudge_findings(tables["findings"], _nudged(task, runs), analysis)
+    tables["wordings"] = wordings_table(
+        runs,
+        lambda run: read_rows(task.inputs[f"readouts:{run.key}"], [analysis.confidence_rule]),
+        analysis,
+    )
     for name, made in tables.items():
         write_csv(made, task.out / f"{name}.csv")
 

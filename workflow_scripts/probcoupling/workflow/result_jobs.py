@@ -25,7 +25,7 @@ from probcoupling.workflow.layout import Layout
 
 MAIN_TEXT = ("fig2", "fig3", "fig4", "fig5", "fig6", "table2")
 SUMMARY_BY_RULE = ("alignment", "findings")
-SUMMARY_TABLES = (*SUMMARY_BY_RULE, "sensitivity")
+SUMMARY_TABLES = (*SUMMARY_BY_RULE, "sensitivity", "wordings")
 TABLES = (*FIGURES, *SUMMARY_TABLES, "table2")
 TAKEN_NAMES = {
     *(*TABLES, "items", "reading", "data", "settings", "runs", "note", "missing", "filter"),
