@@ -148,11 +148,13 @@ def pushed_readouts(model, tokenizer, probe, layer, pushes, readout, rule):
 def real_slopes(model, tokenizer, probe, places, sizes, rule, prompts=None):
     """Push along g by as much as should move the log-odds by each of `sizes`, up and down.
 
-    For each span and layer of `places`: how far the log-odds really moved, and b per unit of that.
+    For each span and layer of `places`: how far the log-odds really `moved`, and the change of b
+    for each unit of that, between the two pushes (`real_slope`) and for each alone.
     """
     readout = Readout(wordings=1, completion=False, prompts=prompts)
     rows = prompt_rows(tokenizer, model.config, probe)
     g, _, spans, both = PlainNudge(model, tokenizer).gradients(rows, probe.question, probe.context)
+    still = pushed_readouts(model, tokenizer, probe, 0, [0 * own[0] for own in g], readout, rule)
     found = []
     for span, layer in places:
         directions = [torch.zeros_like(own[layer]) for own in g]
@@ -172,6 +174,7 @@ def real_slopes(model, tokenizer, probe, places, sizes, rule, prompts=None):
                 )
                 for step in (size, -size)
             )
-            log_odds, b = (up - down) / 2
-            found.append((span, layer, size, log_odds, b / log_odds))
-    return pd.DataFrame(found, columns=["span", "layer", "size", "moved", "real_slope"])
+            slopes = [b / log_odds for log_odds, b in (up - down, up - still, down - still)]
+            found.append((span, layer, size, (up - down)[0] / 2, *slopes))
+    columns = ["span", "layer", "size", "moved", "real_slope", "slope_up", "slope_down"]
+    return pd.DataFrame(found, columns=columns)

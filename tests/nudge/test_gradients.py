@@ -167,7 +167,7 @@ def test_the_readouts_that_are_nudged_are_those_of_the_run():
 def test_a_model_that_cuts_its_gradient_is_refused():
     model, tokenizer = examples.tiny("qwen2")
     model.model.layers[0].register_forward_hook(lambda _, __, states: states.detach())
-    with pytest.raises(InputError, match="cannot be nudged, as no gradient passes"):
+    with pytest.raises(InputError, match="cannot be nudged, as its gradients cannot be computed"):
         nudged(model, tokenizer)
 
 

@@ -160,9 +160,9 @@ def layers_of(model: Any) -> nn.ModuleList:
     inner = inner_model(model)
     count = getattr(inner.config.get_text_config(), "num_hidden_layers", None)
     for part in (*inner.get_decoder().modules(), *inner.modules()):
-        if isinstance(part, nn.ModuleList) and len(part) == count:
+        if isinstance(part, nn.ModuleList) and len(part) == count > 1:
             return part
-    raise NotImplementedError("it has no single list of layers")
+    raise NotImplementedError("it has no single list of two or more layers")
 
 
 def _lookups(terms: Sequence[Term]) -> list[Lookup]:
@@ -185,13 +185,7 @@ def _sum(terms: Sequence[Term], parts: Sequence[Tensor]) -> Tensor:
 def _gradient(readout: Tensor, pushes: Pushes, nodes: int, *, keep: bool = False) -> Tensor:
     """By layer, node and channel, in float32."""
     flat = [push for own in pushes.values() for push in own]
-    try:
-        found = iter(torch.autograd.grad(readout, flat, retain_graph=keep))
-    except torch.OutOfMemoryError:
-        raise
-    except (RuntimeError, UserWarning) as error:
-        cause = str(error).strip().partition("\n")[0].rstrip(".")
-        raise NotImplementedError(f"no gradient passes through it: {cause}") from error
+    found = iter(torch.autograd.grad(readout, flat, retain_graph=keep))
     by_layer = [torch.cat([next(found)[0] for _ in own]) for own in pushes.values()]
     if any(layer.shape != (nodes, by_layer[0].shape[1]) for layer in by_layer):
         raise NotImplementedError("its layers do not each get every token once, at one width")

@@ -126,6 +126,11 @@ class Nudger:
                 yield
         except NotImplementedError as error:
             raise self._unsuited(str(error)) from error
+        except torch.OutOfMemoryError:
+            raise
+        except (RuntimeError, UserWarning) as error:
+            cause = str(error).strip().partition("\n")[0].rstrip(".")
+            raise self._unsuited(f"its gradients cannot be computed: {cause}") from error
 
     def _unsuited(self, reason: str) -> InputError:
         name = f"{self._model.name_or_path or 'This model'} (type {self._model.config.model_type})"
