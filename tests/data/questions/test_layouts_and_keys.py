@@ -145,6 +145,7 @@ def test_what_is_unclear_is_refused_with_the_setting_that_settles_it(
         ([{"choices": {"text": CITIES, "label": list("1234")}, "answerKey": "2"}], ["Lima"]),
         ([{"correct_answer": "A", "distractor1": "B", "distractor2": "O"}], ["A"]),
         ([{"correct_answer": "Lima", "incorrect_answers": ["Quito"]}], ["Lima"]),
+        ([{"option_a": "B) y", "option_b": "y", "answer": "B) y"}], ["B) y"]),
         (keyed(["Yes", "No"], "answer", True, False), ["Yes", "No"]),
         (keyed(["B", "A", "O"], "answer", "A", "C"), ["B", "O"]),
         ([{"A": "x", "B": "y", "C": "", "D": "z", "answer": "D", "n": 5}], ["z"]),

@@ -38,6 +38,8 @@ def _by_letter(asked: Asked, key: str) -> set[str]:
     """`B`, `(b)`, `Option B`, `B) Lima`, the name of the option's column, or its own label."""
     labels = [label.lower() for label in asked.labels] or list(ascii_lowercase)
     found = re.fullmatch(r"(?:(?:option|choice)[ _-]?)?\(?(\w)(?:[).:]\s*(.*))?", key, re.I | re.S)
+    if found and found[2] and _by_text(asked, key):
+        return set()  # The letter is part of an option's own text.
     meant = {
         option
         for label, option in zip(labels, asked.options, strict=False)
@@ -242,5 +244,5 @@ def _key_columns(questions: Sequence[Asked], source: QuestionSource) -> list[str
 
 
 def _could_be_a_key(asked: Asked, cell: str) -> bool:
-    short = re.fullmatch(r"\w|-?\d\d?(\.0)?|true|false|yes|no|first|second|left|right", cell, re.I)
+    short = re.fullmatch(r"\w|-?\d(\.0)?|true|false|yes|no|first|second|left|right", cell, re.I)
     return bool(cell and (short or asked.answer_apart or _by_letter_or_text(asked, cell)))
