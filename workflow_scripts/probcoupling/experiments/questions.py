@@ -1,4 +1,7 @@
-"""Section 4: do an untouched model's two readouts agree on sets of questions?"""
+"""Section 4: do an untouched model's two readouts agree on sets of questions?
+
+Where the questions have a key, the same runs show how well each readout is calibrated.
+"""
 
 from typing import TYPE_CHECKING
 
@@ -25,6 +28,16 @@ def agreement(runs: "RunSet") -> "DataFrame":
     return group_table(rows, ["dataset", *CCCS, *pearson])
 
 
+def calibration(runs: "RunSet") -> "DataFrame":
+    """A row for each model, question set and readout."""
+    from probcoupling.analysis.calibration import calibration_table
+
+    return calibration_table(runs)
+
+
 class Questions(Grid):
-    figures = (Figure("fig2", "heat_map.heat_map", agreement),)
+    figures = (
+        Figure("fig2", "heat_map.heat_map", agreement),
+        Figure("calibration", "reliability.reliability", calibration),
+    )
     fictional = False
