@@ -113,6 +113,12 @@ def test_every_format_gives_the_same_corpus(suffix, here):
     ]
 
 
+def test_names_values_and_numbers_may_be_typed_in_other_ways():
+    expected = study().datasets["mine"].table.texts
+    typed = edited(3, name="VARNHOLM.", value="Salt", source="Frequency concise", target="7E-01")
+    assert study(typed).datasets["mine"].table.texts == expected
+
+
 def test_fewer_entities_are_the_first_ones():
     found = read_user_corpus(ROOT / "examples/islands.csv", "mine", 2)
     assert [each.name for each in found.entities] == ["Varnholm", "Oskerry"]
@@ -136,6 +142,7 @@ def test_fewer_entities_are_the_first_ones():
         (ISLANDS.drop(index=3), "has 7 frequency-concise passages .* needs 7 for training and 1"),
         (ISLANDS.assign(text="Salt."), r"\(1 distinct\)"),
         (ISLANDS.assign(source="frequency-detailed"), "no frequency-concise passages"),
+        (ISLANDS[:0], "has no passages"),
         (ISLANDS[:24], "`entities` is 10, but mine.csv holds only 2"),
     ],
 )

@@ -33,7 +33,7 @@ _OPTIONAL = ("question_2", "q")
 """These and `_NEEDED` describe an entity, so one of its rows is enough to give them."""
 COLUMNS = Columns(["name", *_NEEDED, "source", "value", "text"], _OPTIONAL)
 _SOURCES = {bare(source): source for source in CORPORA}
-_PROBABILITY = re.compile(r"([0-9]*[.,]?[0-9]+) ?(%?)")
+_PROBABILITY = re.compile(r"([0-9]*[.,]?[0-9]+(?:[eE][-+]?[0-9]{1,2})?) ?(%?)")
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,8 @@ def read_user_corpus(path: Path, dataset: str, entities: int) -> UserCorpus:
     by_name: dict[str, list[Row]] = defaultdict(list)
     for count, row in enumerate(read_table(path, COLUMNS), start=1):
         require(count <= MOST_ROWS, f"{path} has over {MOST_ROWS:,} rows. Split it.")
-        by_name[_tidy(row.filled("name")).casefold()].append(row)
+        by_name[_key(row.filled("name"))].append(row)
+    require(by_name, f"{path} has no passages. Add a row for each.")
     found = UserCorpus(path, [], {}, {})
     for number, rows in enumerate(by_name.values()):
         entity, questions = _entity(f"{dataset}-{number:04d}", rows)
@@ -118,7 +119,7 @@ def _entity(item: str, rows: list[Row]) -> tuple[Entity, list[str]]:
     for column in _NEEDED:
         require(facts[column], f"{rows[0].where}: no row about {name} has a {column}. Fill it in.")
     require(
-        facts["option_a"].casefold() != facts["option_b"].casefold(),
+        _key(facts["option_a"]) != _key(facts["option_b"]),
         f"{rows[0].where}: the two options of {name} are the same. Change one.",
     )
     entity = Entity(
@@ -145,7 +146,7 @@ def _agreed(rows: list[Row], column: str) -> Any:
             value = _probability(f"{row.where}: {column}", text) if numeric else text
             first = first or value
             require(
-                str(value).casefold() == str(first).casefold(),
+                _key(str(value)) == _key(str(first)),
                 f"{row.where}: {column} is {value!r}, but an earlier row about {row.text('name')} "
                 f"has {first!r}. Make them agree, or give two entities different names.",
             )
@@ -167,13 +168,13 @@ def _passage(row: Row, entity: Entity) -> tuple[str, Side, str]:
             f"{row.where}: source is {row.text('source')[:40]!r}. Use one of {', '.join(CORPORA)}."
         )
     value = _tidy(row.filled("value"))
-    sides = {entity.value(side).casefold(): side for side in SIDES}
+    sides = {_key(entity.value(side)): side for side in SIDES}
     require(
-        value.casefold() in sides,
+        _key(value) in sides,
         f"{row.where}: value is {value[:80]!r}, but must be the option that the passage is about: "
         f"{entity.option_a!r} or {entity.option_b!r}.",
     )
-    side, text = sides[value.casefold()], _tidy(row.filled("text"))
+    side, text = sides[_key(value)], _tidy(row.filled("text"))
     require(
         len(text) <= MOST_CHARACTERS,
         f"{row.where}: text is over the limit of {MOST_CHARACTERS:,} characters. Shorten it.",
@@ -191,6 +192,11 @@ def _passage(row: Row, entity: Entity) -> tuple[str, Side, str]:
                 f"{value!r} is {meant:g}. Correct the text, its value or the entity's numbers."
             )
     return source, side, text
+
+
+def _key(text: str) -> str:
+    """What two spellings of a name or an option have in common."""
+    return _tidy(unicodedata.normalize("NFKC", text)).casefold().removesuffix(".")
 
 
 def _tidy(text: str) -> str:
