@@ -15,6 +15,7 @@ from probcoupling.analysis.notebook import items_from_prompts
 from probcoupling.analysis.settings import RULES, Analysis
 from probcoupling.errors import InputError
 from probcoupling.readouts import logits, protocol
+from probcoupling.readouts.local_sampler import LocalSample
 from probcoupling.readouts.logits import LogitScorer
 from probcoupling.readouts.plain import CachedPasses, WholePasses
 from probcoupling.readouts.prompt_file import read_prompts, shipped_prompts
@@ -199,3 +200,10 @@ def test_a_job_gets_the_content_of_its_own_prompts_and_no_word_of_the_usual_ones
     assert "prompts" not in Readout().as_setting()
     own = Readout(prompts=read_prompts(EXAMPLES / "words.yaml"))
     assert TypeAdapter(Readout).validate_json(json.dumps(own.as_setting())) == own
+
+
+def test_a_sampled_local_reply_is_read_on_the_scale():
+    scale = parse_scale("percentages")
+    assert LocalSample(" 1.\nWhy", cut=True).confidence(scale) == 0.01
+    assert LocalSample(" 1.\nWhy", cut=True).confidence(()) == 1
+    assert LocalSample(" 1", cut=True).confidence(scale) is None

@@ -14,6 +14,7 @@ import numpy as np
 import torch
 
 from probcoupling.errors import InputError, require
+from probcoupling.models.causality import require_causal
 from probcoupling.models.twin import VOCABULARY, tiny_twin
 from probcoupling.models.widening import precision_of
 from probcoupling.readouts.logits import Lookup, Passes
@@ -175,11 +176,8 @@ class _Examination:
         return [twin, _Trial(model, example, ROUNDED_TOLERANCE)]
 
     def require_causal(self) -> None:
-        require(
-            all(trial.is_causal() for trial in self._trials),
-            f"{_name(self._model)} is not a causal language model: what it predicts after a token "
-            "depends on the tokens that follow. Choose a model that reads from left to right.",
-        )
+        for trial in self._trials:
+            require_causal(self._model, trial.in_stem, trial.tolerance)
 
     def fault(self, engine: ReadoutEngine) -> str | None:
         return next(filter(None, (trial.fault(engine) for trial in self._trials)), None)
@@ -204,11 +202,8 @@ class _Trial:
                 f"{_name(model)} cannot be read: its own forward pass fails on plain text, with "
                 f"{_first_line(error)}. Choose another model."
             ) from error
-        self._in_stem, self._at_ends = plain[:, :3], plain[:, 3:]
+        self.in_stem, self._at_ends, self.tolerance = plain[:, :3, :-1], plain[:, 3:], tolerance
         self._allowed = tolerance * _distance(plain[:, 1:], plain[:, :-1])
-
-    def is_causal(self) -> bool:
-        return _distance(self._in_stem[1:], self._in_stem[:1]) <= self._allowed
 
     def fault(self, engine: ReadoutEngine) -> str | None:
         """The last prompt comes in a call of its own, as confidences do after letters."""
