@@ -17,6 +17,17 @@ from tests.workflow.test_plan import study
 
 ICL = "results/smoke/runs/occupation/tiny-random/frequency-concise/icl/{}/readouts.parquet"
 UNTOUCHED = "results/smoke/runs/occupation/tiny-random/none/none/0/readouts.parquet"
+NO_MODEL = """
+def _pretend(self, *_):
+    print("process", os.getpid(), flush=True)
+    if "/icl/3/" in self.spec.output:
+        os.kill(os.getpid(), 9)
+    (self.draft / "readouts.parquet").write_text("rows")
+
+_RunningJob._compute = _pretend
+Canary.run = import_step = lambda *_: None
+"""
+"""Jobs then load no torch, and the run of seed 3 dies as if memory had run out."""
 
 
 @pytest.fixture(scope="module")
@@ -71,16 +82,9 @@ def test_runs_that_share_a_model_give_the_rows_of_separate_jobs(here, monkeypatc
     assert len(loads) == 1
 
 
-@pytest.mark.slow
 def test_a_run_that_kills_its_process_is_reported_alone_and_loses_no_other(finished):
     finished.configure(seeds=[0, 1, 2, 3, 4])
-    start = '    print(f"Computing {self.spec.step}: {self.spec.output}", flush=True)\n'
-    fault = (
-        '        print("process", os.getpid(), flush=True)\n'
-        '        if "/icl/3/" in self.spec.output:\n'
-        "            os.kill(os.getpid(), 9)\n"
-    )
-    finished.replace(f"{PACKAGE}/workflow/store/running.py", start, start + fault)
+    finished.append(f"{PACKAGE}/workflow/store/running.py", NO_MODEL)
     targets = [ICL.format(seed) for seed in range(5)]
     output = finished.snakemake(*targets, succeeds=False)
     (failure,) = [line for line in output.splitlines() if line.startswith("Failed")]
