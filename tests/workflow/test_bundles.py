@@ -41,8 +41,7 @@ def on_slurm(planned, to_run, limits):
 
 def test_paper_reads_its_unchanged_models_in_few_slurm_jobs(paper):
     bundles = on_slurm(paper, paper.jobs, Limits())
-    models = [job.output for job in paper.jobs.values() if job.cost.work]
-    assert sorted(job.output for bundle in bundles for job in bundle) == sorted(models)
+    assert sorted(job.output for bundle in bundles for job in bundle) == sorted(paper.jobs)
     unchanged = [each for each in bundles if each[0].step in ("read_untouched", "read_icl")]
     assert sum(map(len, unchanged)) > 10 * len(unchanged)
     for leader, *followers in bundles:

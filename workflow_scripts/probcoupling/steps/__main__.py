@@ -27,7 +27,7 @@ def main() -> None:
     launch, spec = current_launch(), read_spec(Path(spec_file))
     if spec.stored:
         os.environ["HF_HUB_OFFLINE"] = "1"
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit("Stopped by SIGTERM."))  # clears drafts
+    signal.signal(signal.SIGTERM, _stop)
     notes, gpus = Notes(launch.notes), launch.requests[spec.output]["gpus"]
     followers = notes.followers(spec.output)
     notes.clear(spec.output)  # Slurm may have run this job before, and put it back
@@ -42,6 +42,12 @@ def main() -> None:
         advice = " The usual cause is a lack of memory." * (status == -signal.SIGKILL)
         sys.exit(f"\nError: The job was ended by {signal.Signals(-status).name}.{advice}")
     sys.exit(1)
+
+
+def _stop(*_: object) -> None:
+    """Exit in a way that clears drafts, which a second signal must not interrupt."""
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    sys.exit("Stopped by SIGTERM.")
 
 
 def _in_child(jobs: Sequence[Follower], threads: int, notes: Notes) -> int:

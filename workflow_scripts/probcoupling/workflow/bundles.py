@@ -1,4 +1,4 @@
-"""Bundles: jobs of one model that are carried out in turn, by one process or one Slurm job.
+"""Bundles: jobs that load the same things, carried out in turn by one process or one Slurm job.
 
 To Snakemake every run stays a job of its own. The first job of a bundle, its leader, is told which
 jobs follow it, and publishes their results as they would themselves. Snakemake's scheduler is kept
@@ -21,7 +21,9 @@ Bundle = list[Job]
 
 
 def _shared(job: Job) -> str | None:
-    """The file that names what the jobs of a bundle share: a model, or weights trained from it."""
+    """What the jobs of a bundle share: a model, weights trained from it, or the plots' code."""
+    if job.step == "figure" and "draw" not in job.files:  # a user's own may change the style
+        return "plots"
     if job.step.startswith("read_"):
         return job.inputs.get("training") or job.inputs["lock"]
     # Full fine-tuning may hold more GPUs than its readouts need.
@@ -31,17 +33,19 @@ def _shared(job: Job) -> str | None:
 def total_cost(jobs: Sequence[Job]) -> Cost:
     """The time of all, and the memory of the largest."""
     costs = [job.cost for job in jobs]
+    if not costs[0].work:
+        return replace(costs[0], seconds=sum(cost.seconds for cost in costs))
     return replace(reduce(Cost.then, costs), step_tokens=max(cost.step_tokens for cost in costs))
 
 
 def plan_bundles(
     study: Study, to_run: Collection[str], may_join: Callable[[Cost, Cost], bool]
 ) -> list[Bundle]:
-    """The jobs `to_run` that run a model. `may_join` gets the costs of a leader and its bundle."""
+    """All jobs `to_run`, many alone. `may_join` gets the costs of a leader and its bundle."""
     bundles: list[Bundle] = []
     latest: dict[str | None, Bundle] = {}
     for job in study.jobs.values():
-        if job.output in to_run and job.cost.work:
+        if job.output in to_run:
             shared = _shared(job)
             bundle = latest.get(shared) if shared else None
             if bundle and may_join(bundle[0].cost, total_cost([*bundle, job])):

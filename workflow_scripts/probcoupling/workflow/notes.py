@@ -96,15 +96,14 @@ class Reporter:
             self._saw(bar)
             return draw(bar, *args, **kwargs)
 
-        tqdm.display = display  # type: ignore[method-assign, assignment]
+        tqdm.display = display  # type: ignore[method-assign]
         try:
             yield
         finally:
             tqdm.display = draw  # type: ignore[method-assign]
 
     def _saw(self, bar: Any) -> None:
-        # Libraries have bars of their own classes. Only a download's says how long a job takes.
-        counts = bar.total and (type(bar) is tqdm or bar.unit == "B")
+        counts = bar.total and type(bar) is tqdm  # a library's bar, as for loading, is a subclass
         if not counts or time.time() < self._written + SECONDS_BETWEEN_NOTES:
             return
         state = bar.format_dict

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from probcoupling.workflow.cost import Cost
+from probcoupling.workflow.job import Job
 from probcoupling.workflow.machines import Allocation, Machine, planned_seconds
 from probcoupling.workflow.notes import Note
 
@@ -29,9 +29,10 @@ class Planned:
 
 
 def plan_job(
-    cost: Cost, given: Allocation, machine: Machine | None, slowdown: float, follows: bool
+    job: Job, given: Allocation, machine: Machine | None, slowdown: float, follows: bool
 ) -> Planned:
     """`given` is what the job gets, or its leader if it `follows` one."""
+    cost = job.cost
     seconds = planned_seconds(cost, given, slowdown, not machine or machine.bfloat16)
     if machine and machine.bfloat16 and not given.gpus and cost.work in PRETRAINED:
         seconds /= CPU_BFLOAT16_GAIN
@@ -41,7 +42,7 @@ def plan_job(
         share = max(given.threads / machine.cores, given.gpus / max(1, len(machine.gpus)))
     return Planned(
         seconds=seconds + REQUEST_SECONDS * cost.requests,
-        kind=cost.work or ("requests" if cost.requests else "other"),
+        kind=cost.work or ("requests" if cost.requests else "fetch" if job.model else "other"),
         share=share,
     )
 

@@ -16,8 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from snakemake.common import NOTHING_TO_BE_DONE_MSG
-from snakemake.logging import get_event, logger
-from snakemake_interface_logger_plugins.common import LogEvent
+from snakemake.logging import LogEvent, get_event, logger
 
 from probcoupling.workflow.bundles import first_output
 from probcoupling.workflow.notes import Note, Notes
@@ -142,9 +141,8 @@ class Terminal(logging.Filter):
     def _lost(self) -> set[str]:
         """The jobs that have failed for good, and all that need them."""
         lost = set(map(first_output, self._workflow.scheduler.failed.copy()))
-        for output in self._plans if lost else ():
-            inputs = self._study.jobs[output].inputs.values()
-            if any(self._study.maker(path).output in lost for path in inputs):
+        for output, job in self._study.jobs.items() if lost else ():
+            if any(self._study.maker(path).output in lost for path in job.inputs.values()):
                 lost.add(output)
         return lost
 

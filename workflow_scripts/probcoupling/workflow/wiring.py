@@ -63,6 +63,8 @@ ALLOCATOR = {
 
 Blocks of 32 MiB or more still go back to the system, as keeping them would raise a job's peak.
 """
+FEW_CORES = 4
+"""With more, figures are done sooner side by side, though each then loads its libraries."""
 ECHO = "PROBCOUPLING_ECHO"
 """The variable that says where a job's output goes besides its log: stream 1, or /dev/null."""
 
@@ -151,8 +153,10 @@ class Head(Wiring):
         self.hosted_models = [s for s, model in study.settings.registry.items() if model.endpoint]
         self.specs = Specs(study)
         self.allocations: dict[tuple[str, int], Allocation] = {}
-        self.bundles: list[Bundle] = []
-        """Empty until Snakemake has found which jobs must run."""
+        self.led_by: dict[str, Bundle] = {}
+        """Once it is known which jobs must run: each with those after it in its bundle."""
+        self.core_seconds = 0.0
+        """Those of the jobs that must run."""
         self.notes = Notes(f".snakemake/notes/{uuid.uuid4().hex}")
         self.terminal = Terminal(workflow, study)
 
@@ -193,48 +197,39 @@ class Head(Wiring):
     def _allocation(self, output: str, attempt: int) -> Allocation:
         if (output, attempt) not in self.allocations:
             # A job may come to lead the rest of its bundle, but it is tried again alone.
-            jobs = self._from(output) if attempt == 1 else [self._job(output)]
-            cost = total_cost(jobs)
-            others = sum(j.cost.core_seconds for each in self.bundles for j in each)
+            bundle = self.led_by.get(output) if attempt == 1 else None
+            cost = total_cost(bundle or [self._job(output)])
             with _stopping_on_bad_input():
                 self.allocations[output, attempt] = (
-                    local_allocation(cost, self.host, others - cost.core_seconds)
+                    local_allocation(cost, self.host, self.core_seconds - cost.core_seconds)
                     if isinstance(self.host, Machine)
                     else self.host.allocation(cost, attempt)
                 )
         return self.allocations[output, attempt]
 
-    def _from(self, output: str) -> Bundle:
-        """The job, and those after it in its bundle."""
-        for bundle in self.bundles:
-            if output in (outputs := [job.output for job in bundle]):
-                return bundle[outputs.index(output) :]
-        return [self._job(output)]
-
-    def _bundle(self, to_run: Collection[str]) -> None:
+    def _bundle(self, to_run: Collection[str]) -> list[Bundle]:
         host, jobs = self.host, self.study.jobs
         seconds = sum(jobs[output].cost.seconds for output in to_run if jobs[output].cost.work)
 
         def may_join(leader: Cost, bundle: Cost) -> bool:
             if isinstance(host, Slurm):
-                return host.may_join(leader, bundle)
+                return bool(bundle.work) and host.may_join(leader, bundle)
+            if not bundle.work:
+                return host.cores <= FEW_CORES
             return bundle.seconds * len(host.gpus) <= seconds  # or it would leave GPUs idle
 
-        self.bundles = plan_bundles(self.study, to_run, may_join)
+        bundles = plan_bundles(self.study, to_run, may_join)
+        self.led_by = {job.output: each[n:] for each in bundles for n, job in enumerate(each)}
+        self.core_seconds = sum(jobs[output].cost.core_seconds for output in to_run)
         self.allocations.clear()
+        return bundles
 
-    def _plans(self, to_run: Iterable[str], machine: Machine | None) -> dict[str, Planned]:
-        leaders = {job.output: each[0].output for each in self.bundles for job in each[1:]}
+    def _plans(self, bundles: Iterable[Bundle], machine: Machine | None) -> dict[str, Planned]:
         slowdown = self.study.settings.cluster.slowdown
         return {
-            output: plan_job(
-                self._job(output).cost,
-                self._allocation(leaders.get(output, output), 1),
-                machine,
-                slowdown,
-                follows=output in leaders,
-            )
-            for output in to_run
+            job.output: plan_job(job, self._allocation(each[0].output, 1), machine, slowdown, n > 0)
+            for each in bundles
+            for n, job in enumerate(each)
         }
 
     def start(self) -> None:
@@ -243,9 +238,9 @@ class Head(Wiring):
         machine = self.host if isinstance(self.host, Machine) else None
         files = {str(file) for job in self.workflow.dag.needrun_jobs() for file in job.output}
         to_run = dict.fromkeys(output for output in self.study.jobs if output in files)
-        self._bundle(to_run)
+        bundles = self._bundle(to_run)
         try:
-            if machine and self.bundles:
+            if machine and any(leader.cost.work for leader, *_ in bundles):
                 require_device(settings, machine)
             self.specs.start()
         except InputError as error:
@@ -268,8 +263,8 @@ class Head(Wiring):
         os.environ[ECHO] = "1" if wants_detail(self.workflow) else os.devnull
         for name, value in ALLOCATOR.items():
             os.environ.setdefault(name, value)
-        dispatcher = Dispatcher(self.workflow, self.bundles, self.notes)
-        self.terminal.start(self._plans(to_run, machine), self.notes, dispatcher.under_way)
+        dispatcher = Dispatcher(self.workflow, bundles, self.notes)
+        self.terminal.start(self._plans(bundles, machine), self.notes, dispatcher.under_way)
 
     def end(self, *, succeeded: bool) -> None:
         self.terminal.end(succeeded=succeeded)

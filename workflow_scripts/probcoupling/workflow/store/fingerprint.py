@@ -122,13 +122,18 @@ def _flatten(tree: ast.AST) -> tuple[list[str], list[ast.AST]]:
 
 
 @cache
+def _tree(path: Path, source: bytes) -> ast.Module:
+    return ast.parse(source, path)
+
+
 def _parsed(path: Path) -> ast.Module:
-    return ast.parse(path.read_bytes(), path)
+    """A job checks its code several times, so a file is parsed again only if it has changed."""
+    return _tree(path, path.read_bytes())
 
 
 @cache
-def _module(path: Path) -> Module:
-    return _describe(_parsed(path), path)
+def _module(tree: ast.Module, path: Path) -> Module:
+    return _describe(tree, path)
 
 
 def _describe(tree: ast.Module, path: Path) -> Module:
@@ -192,7 +197,7 @@ def step_fingerprint(step: str) -> str:
     while pending:
         name = pending.pop()
         if name not in modules and (path := module_file(name)):
-            modules[name] = _module(path)
+            modules[name] = _module(_parsed(path), path)
             pending += modules[name].imports
     resources = {name for module in modules.values() for name in module.resources}
     return digest(
@@ -205,6 +210,4 @@ def step_fingerprint(step: str) -> str:
 
 def forget() -> None:
     """Read the code and resources afresh from now on."""
-    _parsed.cache_clear()
-    _module.cache_clear()
     step_fingerprint.cache_clear()
