@@ -21,13 +21,13 @@ Bundle = list[Job]
 
 
 def _shared(job: Job) -> str | None:
-    """What the jobs of a bundle share: a model, weights trained from it, or the plots' code."""
+    """What the jobs of a bundle share: the plots' code, or a model's weights in one precision."""
     if job.step == "figure" and "draw" not in job.files:  # a user's own may change the style
         return "plots"
     if job.step.startswith("read_"):
-        return job.inputs.get("training") or job.inputs["lock"]
+        return f"{job.inputs.get('training') or job.inputs['lock']} {job.precision}"
     # Full fine-tuning may hold more GPUs than its readouts need.
-    return job.output if job.step == "train_lora" else None
+    return f"{job.output} {job.precision}" if job.step == "train_lora" else None
 
 
 def total_cost(jobs: Sequence[Job]) -> Cost:

@@ -59,7 +59,8 @@ def gpus_needed(cost: Cost, memory_gb: float, bfloat16: bool, most: int) -> int:
 
 def gpu_seconds(cost: Cost, slowdown: float, bfloat16: bool) -> float:
     """From-scratch models take no notice of `precision`."""
-    return cost.seconds * slowdown * (1 if bfloat16 or cost.work == "scratch" else FLOAT32_SLOWDOWN)
+    as_measured = (bfloat16 and not cost.float32) or cost.work == "scratch"
+    return cost.seconds * slowdown * (1 if as_measured else FLOAT32_SLOWDOWN)
 
 
 def planned_seconds(cost: Cost, given: Allocation, slowdown: float, bfloat16: bool) -> float:

@@ -34,7 +34,8 @@ def plan_job(
     """`given` is what the job gets, or its leader if it `follows` one."""
     cost = job.cost
     seconds = planned_seconds(cost, given, slowdown, not machine or machine.bfloat16)
-    if machine and machine.bfloat16 and not given.gpus and cost.work in PRETRAINED:
+    in_bfloat16 = machine and machine.bfloat16 and cost.work in PRETRAINED and not cost.float32
+    if in_bfloat16 and not given.gpus:
         seconds /= CPU_BFLOAT16_GAIN
     seconds += MODEL_START_SECONDS if cost.work and not follows else START_SECONDS
     share = None
