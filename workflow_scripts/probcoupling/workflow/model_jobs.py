@@ -100,6 +100,8 @@ def run_jobs(layout: Layout, planned: PlannedRun) -> Iterator[Job]:
         own = (
             {"passages": settings.context_passages, "seed": run.seed} if run.method == "icl" else {}
         )
+        # Its gradients are small differences of large ones, which bfloat16 blurs.
+        rounded = settings.precision == "bfloat16"
         yield job(
             step="read_nudge",
             output=layout.nudge(run.key),
@@ -109,8 +111,9 @@ def run_jobs(layout: Layout, planned: PlannedRun) -> Iterator[Job]:
                 "rule": settings.analysis.confidence_rule,
             },
             inputs=inputs,
+            precision="bfloat16" if rounded else "float32",
             experiment="nudge",
-            cost=replace(nudge_cost(planned, planned.nudge), float32=cost.float32),
+            cost=replace(nudge_cost(planned, planned.nudge), float32=cost.float32 or not rounded),
         )
 
 
