@@ -1,7 +1,8 @@
 """`wordings.csv`: the headline statistics, as each wording alone would have given them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from operator import attrgetter
 
 import pandas as pd
 import pyarrow as pa
@@ -9,7 +10,7 @@ import pyarrow.compute as pc
 
 from probcoupling.analysis.estimates import Row, with_intervals
 from probcoupling.analysis.measures import CONCORDANCE, CORRELATION
-from probcoupling.analysis.members import from_prompts
+from probcoupling.analysis.members import from_prompts, grouped
 from probcoupling.analysis.runs import Run
 from probcoupling.analysis.settings import Analysis
 from probcoupling.analysis.tables import GROUP_KEYS, SHARED, RunSet, as_table
@@ -36,29 +37,31 @@ def _wordings(rows: pa.Table) -> list[tuple[str, int]]:
     ]
 
 
-def wordings_table(
-    runs: Sequence[Run], rows_of: Callable[[Run], pa.Table], analysis: Analysis
-) -> pd.DataFrame:
-    """A row for each group of runs and each wording. The other prompt keeps all of its wordings."""
-
+def _rows(prompt_rows: dict[Run, pa.Table], analysis: Analysis) -> Iterator[Row]:
     def only(prompt: str, wording: int, run: Run) -> pa.Table:
-        rows = rows_of(run)
+        rows = prompt_rows[run]
         other = pc.and_(_of_kind(rows, KINDS[prompt]), pc.not_equal(rows["wording"], wording))
         kept = pc.invert(other)
         return rows.filter(
             pc.and_(kept, rows["relevant"]) if "relevant" in rows.schema.names else kept
         )
 
-    asked = {run: _wordings(rows_of(run)) for run in runs}
-    table: list[Row] = []
+    asked = {run: _wordings(rows) for run, rows in prompt_rows.items()}
     for prompt, wording in sorted({each for own in asked.values() for each in own}):
-        having = [run for run in runs if (prompt, wording) in asked[run]]
+        having = [run for run in asked if (prompt, wording) in asked[run]]
         read = from_prompts(partial(only, prompt, wording), analysis)
         for group in RunSet(having, read, analysis).groups(untouched=True):
             estimates = group.measure(MEASURES)
             estimates["mean_confidence"] = group.mean("confidence", "no mass")
-            table.append(group.row(estimates, prompt=prompt, wording=wording))
-    table.sort(
-        key=lambda row: [row[key] for key in ("size", "model", "source", "method", "varied")]
-    )
+            yield group.row(estimates, prompt=prompt, wording=wording)
+
+
+def wordings_table(
+    runs: Sequence[Run], rows_of: Callable[[Run], pa.Table], analysis: Analysis
+) -> pd.DataFrame:
+    """A row for each group of runs and each wording. The other prompt keeps all of its wordings."""
+    key = attrgetter("size", "model", "source", "method", "varied")
+    table: list[Row] = []
+    for alike in grouped(sorted(runs, key=key), key):
+        table += _rows({run: rows_of(run) for run in alike}, analysis)
     return as_table(table, COLUMNS)
