@@ -49,6 +49,8 @@ class Side:
     """In matrix products. Fused attention is not counted among them."""
     product_share: float | None = None
     """Of the time of the profiled run."""
+    product_rate: float | None = None
+    """FLOP a second while a product runs."""
 
     def run(self, work: Callable[[], T], *, profile: bool = False) -> T:
         stop = self.start(profile=profile)
@@ -65,15 +67,16 @@ class Side:
             return lambda: None
         profiler = torch.autograd.profiler.profile(record_shapes=True, use_kineto=True)
         profiler.__enter__()
-        start = time.perf_counter()
+        start, wall_start = _now(), time.perf_counter()
 
         def stop() -> None:
-            seconds = time.perf_counter() - start
+            seconds, wall = _now() - start, time.perf_counter() - wall_start
             profiler.__exit__(None, None, None)
             events = profiler.kineto_results.events()
             products = [one for one in events if one.name().partition("::")[2] in _PRODUCTS]
             self.flop = sum(_flop(one.name().partition("::")[2], one.shapes()) for one in products)
-            self.product_share = sum(one.duration_ns() for one in products) / 1e9 / seconds
+            self.product_share = sum(one.duration_ns() for one in products) / 1e9 / wall
+            self.product_rate = self.flop / self.product_share / seconds if products else None
 
         return stop
 
@@ -155,11 +158,10 @@ def record(
     for name, side in sides.items():
         row |= _spread(f"{name}_seconds", side.seconds)
     for name, side in sides.items():
-        if side.flop and side.product_share:
-            rate = side.flop / side.product_share / median(side.seconds)
+        if side.flop and side.product_share and side.product_rate:
             row[f"{name}_gflop"] = round(side.flop / 1e9, 1)
             row[f"{name}_product_share"] = round(side.product_share, 2)
-            row[f"{name}_product_gflops"] = round(rate / 1e9, 1)
+            row[f"{name}_product_gflops"] = round(side.product_rate / 1e9, 1)
             row["peak_gflops"] = round(peak_rate(precision) / 1e9, 1)
     row["work"] = work
     print(", ".join(f"{key}={value}" for key, value in row.items()), flush=True)
