@@ -11,7 +11,8 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from transformers import PreTrainedModel
 
-from probcoupling.errors import InputError, require
+from probcoupling.errors import InputError
+from probcoupling.models.causality import require_causal
 from probcoupling.models.hardware import CPU, Hardware
 from probcoupling.models.kernels import use_faster_forwards
 from probcoupling.models.twin import VOCABULARY, tiny_twin
@@ -24,6 +25,7 @@ Engine = Literal["plain", "packed", "packed, no graphs"]
 LOSS_TOLERANCE = {"float32": 1e-4, "bfloat16": 2e-2}
 GRADIENT_TOLERANCE = {"float32": 2e-3, "bfloat16": 0.15}
 """Relative. Rounding alone moves a real model's gradients by a few percent in bfloat16."""
+CAUSAL_TOLERANCE = {"float32": 1e-4, "bfloat16": 0.2}
 SAMPLED = 4096
 """How many numbers of each gradient are compared, so that no second copy of all is needed."""
 
@@ -109,18 +111,13 @@ def _compare(
 @torch.no_grad()
 def _require_causal(plain: PlainModel, passage: Passage) -> None:
     """Two rows that differ only in their last token must predict the others alike."""
-    start, family = list(passage[:3]), plain.model.config.model_type
+    start = list(passage[:3])
     rows = [[*start, last] for last in (start[0], start[0] - 1 if start[0] else 1)]
     with mixed_precision(plain.model, plain.hardware):
         tokens = torch.tensor(rows, device=plain.model.device)
-        one, other = plain.model(input_ids=tokens, use_cache=False).logits[:, :-1].float()
-    # False for logits that are not finite, which the training loop reports.
-    leaks = (one - other).norm() > LOSS_TOLERANCE[plain.hardware.precision] * one.norm()
-    require(
-        not leaks,
-        f"This model of type {family} is not causal: its tokens see later ones. It cannot be "
-        "fine-tuned on next tokens.",
-    )
+        logits = plain.model(input_ids=tokens, use_cache=False).logits[:, :-1].float()
+    tolerance = CAUSAL_TOLERANCE[plain.hardware.precision]
+    require_causal(plain.model, logits.log_softmax(-1).cpu().numpy(), tolerance)
 
 
 def _loss_and_gradients(model: nn.Module, sample: Pack) -> tuple[float, torch.Tensor]:
