@@ -84,7 +84,8 @@ def test_smoke_on_slurm_gives_the_tables_of_a_local_run(smoke, fresh, slurm):
     fresh.snakemake("all", *PROFILE)
 
     jobs = {(job["rule"].split("_")[1], job["partition"], job["gres"]) for job in slurm.jobs()}
-    assert jobs == {(rule, "plain", "N/A") for rule in ("train", "readout", "scratch", "summary")}
+    rules = ("train", "readout", "nudge", "scratch", "summary")
+    assert jobs == {(rule, "plain", "N/A") for rule in rules}
     reading = [job for job in slurm.jobs() if job["rule"].startswith("rule_readout")]
     assert len(reading) == 2  # one for the unchanged model, and one for full fine-tuning
     for table in smoke.results.glob("tables/*.csv"):
