@@ -65,6 +65,13 @@ def test_it_takes_the_entities_and_the_question_sets_that_the_study_asks():
     assert set(priced["experiment"]) == {"nudge"} and (priced["core_hours"] > 0).all()
 
 
+@pytest.mark.parametrize(("precision", "used"), [("auto", "float32"), ("bfloat16", "bfloat16")])
+def test_it_is_computed_in_bfloat16_only_on_request(precision, used):
+    study = study_with({"methods": ["none"]}, precision=precision)
+    (job,) = (job for job in study.jobs.values() if job.step == "read_nudge")
+    assert (job.precision, job.cost.float32) == (used, used == "float32")
+
+
 def test_a_hosted_model_is_left_out_or_refused(capsys):
     both = {"registry": HOSTED, "models": ["tiny-random", "hosted"], "question_sets": ["example"]}
     assert all("tiny-random" in key for key in nudges(study_with({}, {"questions": {}}, **both)))

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from probcoupling.figures import marks
-from probcoupling.figures.labels import METHODS, SOURCES, models_by_size, shorten
+from probcoupling.figures.labels import METHODS, SOURCES, models_by_size, shorten, some
 from probcoupling.figures.sheet import Sheet, canvas, name_panels
 from probcoupling.figures.theme import GREY, RC, RULE
 
@@ -46,9 +46,11 @@ def by_layer(table: pd.DataFrame) -> Sheet:
         if named
         else "A line for each dataset and source; the table has their intervals."
     )
+    data = some(map(shorten, sorted(table["dataset"].unique())))
     note = (
         f"{lines} Two readouts of one input can align at layer 0 for that reason alone, so only a "
-        "rise over layer 0 points to shared computation."
+        "rise over layer 0 points to shared computation. "
+        f"Data: {data}."
     )
     return Sheet(figure, keys, [note], "Layer")
 
