@@ -39,10 +39,11 @@ def compare(name: str, source: str) -> None:
         *alternate(ours, theirs),
         tolerance=TOLERANCE[HARDWARE.precision],
         case="nudge",
+        passages=source.removeprefix("frequency-"),
         model=name,
         precision=HARDWARE.precision,
         peer="plain autograd, prompt by prompt",
-        work=f"{ENTITIES} entities, {source}, {len(prompts)} prompts, {tokens:,} tokens",
+        work=f"{ENTITIES} entities, {len(prompts)} prompts, {tokens:,} tokens",
     )
 
 

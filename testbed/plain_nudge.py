@@ -46,11 +46,11 @@ class PlainNudge:
                 use_cache=False,
                 logits_to_keep=1,
             )
-        logits = output.logits[0, -1].float()
+        logits = output.logits[0, -1].double()
         if row.kind == "letter":
             value = logits[self.letters[0]].logsumexp(0) - logits[self.letters[1]].logsumexp(0)
         else:
-            middles = torch.arange(10, device=logits.device) / 10 + 0.05
+            middles = torch.arange(10).to(logits) / 10 + 0.05
             value = logits[self.digits].softmax(0) @ middles * (1 if row.answer == "A" else -1)
         found = torch.autograd.grad(-value if row.order else value, output.hidden_states[:-1])
         return ids[0].tolist(), torch.cat(found)[:, -ids.shape[1] :].float()

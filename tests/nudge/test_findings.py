@@ -72,10 +72,10 @@ def test_a_rise_of_the_detectable_size_is_found_about_four_times_in_five():
     row = finding(drawn(FLAT))
     assert (row.verdict, row.depth) == ("not detected", 4)
     assert f"would show a rise of {row.detectable:.2f}" in row.reason
-    size = np.mean([finding(drawn(FLAT, seed=seed)).detectable for seed in range(10)])
-    means = np.array(FLAT) + size * (np.arange(8) == 3)
-    found = [finding(drawn(means, seed=seed)).verdict != "not detected" for seed in range(40)]
-    assert 0.6 <= np.mean(found) <= 0.95
+    means = np.array(FLAT) + 0.155 * (np.arange(8) == 3)
+    rows = pd.DataFrame([finding(drawn(means, seed=seed)) for seed in range(200)])
+    assert rows["detectable"].mean() == pytest.approx(0.155, rel=0.07)
+    assert 0.72 <= (rows["verdict"] != "not detected").mean() <= 0.88
 
 
 @pytest.mark.parametrize("rows", [drawn(RISING, 1), drawn(RISING, 19), drawn(RISING, mass=0.1)])
