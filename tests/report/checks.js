@@ -1,6 +1,8 @@
 // What test_browser.py asks of a page.
 
+// Long tables keep their first rows only, as laying them out takes most of the time.
 window.unfold = () => {
+  for (const row of document.querySelectorAll(".data tr:nth-child(n + 101)")) row.remove();
   for (const details of document.querySelectorAll("details:not(.run)")) details.open = true;
   for (const run of [...document.querySelectorAll("details.run")].slice(0, 10)) run.open = true;
 };

@@ -59,7 +59,7 @@ def run_job(job, **changes):
     step(make_task(Path(job.output).parent, inputs, store=Path("store")), **job.settings | changes)
 
 
-def pretend_readouts(job, run):
+def pretend_readouts(job, run, readout):
     """One belief about each item drives both readouts, and an answer put in sways the number."""
 
     def score(queries):
@@ -80,7 +80,7 @@ def pretend_readouts(job, run):
             masses = number_masses(np.clip([c], 0.05, 0.95), mass=0.9)
             yield {"prompt": f"{text} 0.", **{name: own[0] for name, own in masses.items()}}
 
-    shown, readout = None, job.settings["readout"]
+    shown = None
     if not run.untouched:
         shown = exposure(passages := pd.read_parquet(job.inputs["training_set"]))
     if run.method == "icl":
@@ -100,7 +100,8 @@ def finish(study, finished=lambda run: True, *, draw=True):
             run_job(job)
     for planned in study.runs:
         if finished(planned.run):
-            pretend_readouts(study.jobs[study.layout.run(planned.run.key)], planned.run)
+            job = study.jobs[study.layout.run(planned.run.key)]
+            pretend_readouts(job, planned.run, planned.readout)
     return results_of(study, draw=draw)
 
 

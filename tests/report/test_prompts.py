@@ -7,21 +7,25 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
+from probcoupling.readouts.prompt_file import read_prompts
 from probcoupling.readouts.readout_file import write_readouts
+from probcoupling.readouts.settings import Readout
 from probcoupling.report.prompts import first_item, first_rows
 
 DIGITS = [0, 0, 0, 0, 0, 0, 0.15, 0, 0.6, 0]
 NUMBER = {"digits": DIGITS, "single_digits": DIGITS, "p_zero": 0.4, "p_one": 0.1}
 
 
-def write(path, letter, confidence, *, items=1, sampled=False, device="cpu"):
+def write(
+    path, letter, confidence, *, items=1, sampled=False, device="cpu", number=NUMBER, spec=None
+):
     """A model that prefers the letter B. Sampled runs have all their letters first."""
     about = [{"item": f"e{k}", "attribute": "job", "relevant": True} for k in range(items)]
     about = [each | {"order": order, "wording": 0} for each in about for order in (0, 1)]
     read = {"samples": 20, "unparsed": 2} if sampled else {}
     rows = [each | read | {"kind": "letter", "prompt": letter} for each in about]
     rows = [row | {"p_a": 0.2, "p_b": 0.7} for row in rows]
-    read |= {"stated": 0.65} if sampled else NUMBER
+    read |= {"stated": 0.65} if sampled else number
     for each in about:
         rows += [
             each | read | {"kind": "confidence", "answer": a, "prompt": confidence} for a in "AB"
@@ -29,7 +33,7 @@ def write(path, letter, confidence, *, items=1, sampled=False, device="cpu"):
     frame = pd.DataFrame(rows).assign(kind=lambda rows: "sampled-" * sampled + rows["kind"])
     frame = frame if sampled else frame.sort_values("item", kind="stable")
     origin = {"model_id": "m", "revision": "r", "device": device, "dtype": "float32"}
-    write_readouts(path, [frame], spec={}, spec_hash="", libraries=[], **origin)
+    write_readouts(path, [frame], spec=spec or {}, spec_hash="", libraries=[], **origin)
     return path
 
 
@@ -64,6 +68,21 @@ def test_an_answer_that_we_put_in_stands_beside_the_one_that_the_model_preferred
     ]
 
 
+def test_another_scale_shows_its_likeliest_answers(tmp_path):
+    prompts = tmp_path / "words.yaml"
+    prompts.write_text(
+        "instruction: Say never, maybe or surely.\nscale: {never: 0, maybe: 0.5, surely: 1}"
+    )
+    readout = Readout(entities=1, wordings=1, prompts=read_prompts(prompts))
+    spec = {"settings": {"readout": readout.as_setting()}}
+    read = {"stated": 0.875, "stated_mass": 0.8, "answer_masses": [0, 0.2, 0.6]}
+    path = write(tmp_path / "r", "Answer:", "Answer: A\nWord:", number=read, spec=spec)
+    assert first_item(path, "stated").shown["confidence"].read[1:] == [
+        "Its likeliest answers were “surely” (60%), “maybe” (20%).",
+        "Stated confidence: 0.88, read from 80% of its probability.",
+    ]
+
+
 def test_a_hosted_model_has_no_prefill_but_the_reply_that_we_wrote(tmp_path):
     turns = zip(["user", "assistant", "user"], ["Who?", "Answer: A", "Sure?"], strict=True)
     turns = [{"role": role, "content": content} for role, content in turns]
@@ -86,6 +105,6 @@ def test_only_the_start_of_a_file_is_read(tmp_path):
     end = prompts.data_page_offset + size
     data[end - size // 4 : end] = b"\xff" * (size // 4)
     path.write_bytes(data)
-    with pytest.raises(OSError):
+    with pytest.raises(ValueError, match="Invalid"):
         pq.read_table(path)
     assert first_rows(path)["prompt"].to_pylist() == long[0][:6]

@@ -20,8 +20,8 @@ WORDS = {SUPPORTED: "Yes", SMALL: "Weakly", NOT_DETECTED: "No sign", TOO_LITTLE:
 FOUND = (SUPPORTED, SMALL)
 HOW_TAUGHT = {
     "icl": "with the passages in its prompt",
-    "lora": "after light training on them (LoRA)",
-    "fft": "after full training on them",
+    "lora": "after light training on the passages (LoRA)",
+    "fft": "after full training on the passages",
     "none": "on quiz questions, with no passages",
 }
 Row = Mapping[str, Any]

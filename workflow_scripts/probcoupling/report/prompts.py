@@ -1,7 +1,7 @@
 """A run's prompts about its first item, with our words marked and the model's probabilities."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -67,7 +67,7 @@ def first_item(path: Path, rule: Rule) -> FirstItem:
         pieces = _messages(row["prompt"]) if hosted else _marked(row, first["letter"])
         if kind == "confidence":
             place = (slice(None), row["order"], "AB".index(row["answer"]), row["wording"], 0)
-            read = _confidence(row, first["letter"], *laid_out.confidences[rule][place])
+            read = _confidence(row, first["letter"], provenance, *laid_out.confidences[rule][place])
         else:
             read = [_choice(row, kind)]
         shown[kind] = ShownPrompt(TITLES[kind], pieces, read)
@@ -110,7 +110,7 @@ def _marked(row: Mapping[str, Any], letter: Mapping[str, Any]) -> list[Piece]:
 
 
 def _messages(prompt: str) -> list[Piece]:
-    """A hosted model got messages. Those in its own name are ours."""
+    """A hosted model got messages. We wrote the assistant's turn too."""
     return [
         (f"{turn['role']}: {turn['content']}\n", "prefill" * (turn["role"] == "assistant"))
         for turn in json.loads(prompt)
@@ -134,16 +134,20 @@ def _choice(row: Mapping[str, Any], kind: str) -> str:
 
 
 def _confidence(
-    row: Mapping[str, Any], letter: Mapping[str, Any], confidence: float, mass: float
+    row: Mapping[str, Any],
+    letter: Mapping[str, Any],
+    provenance: Mapping[str, Any],
+    confidence: float,
+    mass: float,
 ) -> list[str]:
     read = [f"We put in the answer {row['answer']}. The model itself gave {_letters(letter)}."]
     if digits := row.get("digits"):
-        likeliest = sorted(range(10), key=lambda digit: -digits[digit])[:3]
-        listed = ", ".join(
-            f"{digit} ({percent(digits[digit])})" for digit in likeliest if digits[digit]
-        )
-        read.append(f"After “0.” its likeliest digits were {listed}.")
+        read.append(f"After “0.” its likeliest digits were {_likeliest('0123456789', digits)}.")
         read.append(f"It gave {percent(row['p_one'])} to starting with 1 instead of 0.")
+    if masses := row.get("answer_masses"):
+        scale = provenance["spec"]["settings"]["readout"]["prompts"]["scale"]
+        answers = [f"“{answer['text']}”" for answer in scale]
+        read.append(f"Its likeliest answers were {_likeliest(answers, masses)}.")
     if np.isnan(confidence):
         return [*read, "No confidence could be read."]
     whole = f"{row['samples']} sampled replies" if row.get("samples") else "its probability"
@@ -151,3 +155,8 @@ def _confidence(
         *read,
         f"Stated confidence: {number(confidence)}, read from {percent(mass)} of {whole}.",
     ]
+
+
+def _likeliest(answers: Sequence[str], masses: Sequence[float]) -> str:
+    ranked = sorted(zip(answers, masses, strict=True), key=lambda pair: -pair[1])
+    return ", ".join(f"{answer} ({percent(mass)})" for answer, mass in ranked[:3] if mass) or "none"

@@ -62,8 +62,8 @@ def printed(table: pd.DataFrame, *, sparse: bool = False) -> PrintedTable:
             for name, texts in columns.items()
         }
     words = table.select_dtypes(exclude="number").columns.drop("model", errors="ignore")
-    same = [name for name in words if len(table) > 1 and table[name].nunique(dropna=False) == 1]
-    shared = {name: columns.pop(name)[0] for name in same}
+    same = [name for name in words if table[name].nunique(dropna=False) == 1]
+    shared = {name: text for name in same if (text := columns.pop(name)[0])}
     keys = [name for name in ("model" if "model" in table else "size", *LABELS) if name in columns]
     labels = {name: columns.pop(name) for name in keys}
     for name in table[list(labels)].select_dtypes("number"):
