@@ -23,7 +23,8 @@ from testbed.tasks import make_task
 ANALYSIS = Analysis(bootstrap=60, permutations=60)
 SMALL, LARGE, QUESTIONS = "=$\\frac$ <b>mini", "NA", "$5 <i>& $6 #1"
 """Names that a spreadsheet, mathtext, HTML, pandas or a URL would each like to interpret."""
-OF_READOUTS = ["scatter", *(f"fig{n}" for n in range(2, 14) if n != 7), "sensitivity"]
+OF_READOUTS = ["scatter", *(f"fig{n}" for n in range(2, 14) if n != 7)]
+OF_READOUTS += ["calibration", "sensitivity"]
 FIGURES = [*OF_READOUTS, "fig7"]
 """The other figures need a setting, such as `vary`, and have tests of their own."""
 NOTE = "Study $x^$: not the paper's scale."
@@ -65,7 +66,7 @@ def runs_of(name, runs):
     """Which runs a figure shows, in outline."""
     if name == "sweep":
         return [run for run in runs if run.varied and not run.untouched]
-    if name == "fig2":
+    if name in ("fig2", "calibration"):
         return [run for run in runs if run.on_questions]
     sources = {"fig13": FRAMINGS} | dict.fromkeys(["fig4", "fig9", "fig10"], (MAIN[1], *MIXTURES))
     chosen = [run for run in runs if run.source in sources.get(name, MAIN)]

@@ -32,7 +32,8 @@ def test_sparse_figures_are_readable_and_say_what_they_rest_on(sparse, name):
     assert studies.NOTE in shown
     if name != "fig7":
         assert re.search(r"Confidence rule: [a-z, -]*stated\.", shown)
-        assert name == "fig2" or re.search("Data: .*occupation.*Generator: template", shown)
+        on_questions = name in ("fig2", "calibration")
+        assert on_questions or re.search("Data: .*occupation.*Generator: template", shown)
         assert studies.SMALL in shown and f"'{studies.SMALL}" not in shown
 
 

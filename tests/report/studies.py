@@ -8,6 +8,7 @@ from contextlib import chdir
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
+from pkgutil import resolve_name
 
 import numpy as np
 import pandas as pd
@@ -20,9 +21,9 @@ from probcoupling.figures.tables import read_table
 from probcoupling.readouts import protocol
 from probcoupling.readouts.readout_file import write_readouts
 from probcoupling.settings.loading import load_settings
-from probcoupling.steps import data, results, scratch
 from probcoupling.streams import stream
 from probcoupling.workflow.result_jobs import result_jobs
+from probcoupling.workflow.store.fingerprint import step_file
 from probcoupling.workflow.study import Study
 from testbed.simulated_readouts import number_masses
 from testbed.tasks import make_task
@@ -54,7 +55,7 @@ def plan(settings, name="mine"):
 
 
 def run_job(job, **changes):
-    step = next(vars(m)[job.step] for m in (results, data, scratch) if job.step in vars(m))
+    step = resolve_name(f"probcoupling.steps.{step_file(job.step).stem}:{job.step}")
     inputs = {role: Path(path) for role, path in {**job.inputs, **job.files}.items()}
     step(make_task(Path(job.output).parent, inputs, store=Path("store")), **job.settings | changes)
 
@@ -116,7 +117,7 @@ def results_of(study, *, draw=True):
     cells = study.settings.scratch.cells()["fig7"] if any_run else []
     write_scratch_tables(cells, 2, Path(layout.root))
     for job in jobs:
-        if job.step in ("table", "summary"):
+        if job.step not in ("figure", "scratch_table"):
             run_job(job)
     if draw:
         draw_figures(jobs)

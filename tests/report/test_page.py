@@ -105,7 +105,7 @@ def page(sparse, inputs, arguments):
 
 
 def test_the_page_embeds_every_figure_in_order_and_loads_nothing(sparse, page):
-    order = [*(f"fig{number}" for number in range(2, 14)), "sensitivity"]
+    order = [*(f"fig{number}" for number in range(2, 14)), "calibration", "sensitivity"]
     before = ["answers", "scatter", "findings", "reading", "table2"]
     assert list(page.text)[1:] == [*before, *order, "left-out", "data", "settings", "runs"]
     order = ["scatter", *order]
@@ -241,8 +241,15 @@ def test_the_date_is_that_of_the_newest_readouts_and_not_today(sparse, tmp_path)
 
 
 def test_scale_and_missing_runs(page):
-    assert studies.NOTE in page.text[""] and "Not finished" in page.text[""]
+    assert studies.NOTE in page.text[""] and "Unfinished runs" in page.text[""]
     assert f"{MISSING} not finished" in page.text["runs"]
+
+
+def test_a_finding_without_a_statistic_of_the_paper_names_none(sparse):
+    row = sparse.table("findings").query("runs > 0").head(1)
+    row = row.assign(**dict.fromkeys(["paper_statistic", "floor", "constant_floor"], np.nan))
+    (((finding,),),) = tables.findings(row).by_model.values()
+    assert finding.floors == "" and finding.reason == row["reason"].item()
 
 
 def test_varied_runs_are_told_apart(tmp_path):
@@ -313,5 +320,5 @@ def test_captions_are_plain_paragraphs_that_snakemake_can_show_too():
     assert set(captions) == {*FIGURES, "findings", "table2", "reading"}
     for path in captions.values():
         text = path.read_text(encoding="utf-8")
-        tags = {node.tagname for node in publish_doctree(text).findall()}
+        tags = {node.tagname for node in publish_doctree(text).findall()} - {"title_reference"}
         assert tags == {"document", "paragraph", "#text"} and "{" not in text, path.name

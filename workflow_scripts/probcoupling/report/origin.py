@@ -25,6 +25,8 @@ FROM_THE_USER = (
 @dataclass
 class DatasetOrigin:
     name_check: str = ""
+    note: str = ""
+    """How the user's own questions were read, and whether they were reduced to two options."""
     facts: list[tuple[str, str]] = field(default_factory=list)
     """The record of the name check, or of what was kept and lost of a question set."""
     corpora: dict[str, dict[str, Any]] = field(default_factory=dict)
@@ -48,6 +50,7 @@ def origins(inputs: Mapping[str, Path]) -> dict[str, DatasetOrigin]:
         if kind == "summary":
             origin.corpora[source] = record
         else:
+            origin.note = record.pop("note", "")
             origin.facts = list(flatten(record))
         if kind == "names":
             origin.name_check = NAME_CHECKS.get(record["method"], "")

@@ -23,6 +23,8 @@ UNDEFINED = "undefined"
 LABELS = ["question", "dataset", "datasets", "source", "method", "varied", "readout", "pi"]
 LABELS += ["events", "condition", "set", "span", "layer", "confidence_rule", "seed", "item"]
 """Columns that say what a row is about, besides its model or the size of its transformer."""
+ONLY_DRAWN = r"^bin\d+_"
+"""The points of the reliability diagrams, which would double the width of their table."""
 WORDS = ("undefined", "sources", "varied")
 """Columns in which an empty field has nothing to say, and is not an undefined number."""
 SMALL = ("_p", "_q", "rate", "size", "mass", "pi")
@@ -49,6 +51,7 @@ def printed(table: pd.DataFrame, *, sparse: bool = False) -> PrintedTable:
     """In a `sparse` table each row uses only some columns, so an empty field is left blank."""
     settings = {name for text in varied_of(table).unique() for name in varied_labels(text)}
     table = table.drop(columns=list(settings), errors="ignore")  # `varied` repeats them
+    table = table.drop(columns=table.filter(regex=ONLY_DRAWN).columns)
     shown, columns = table.head(MOST_ROWS), {}
     for name in table.columns:
         if f"{name}_lo" in table:
@@ -133,8 +136,10 @@ def _finding(row: dict) -> Finding:
     for column, name in (("floor", "floor"), ("constant_floor", "constant confidence")):
         if pd.notna(row[column]):
             floors += f", {name} {estimate(row[column])}"
+    method = METHODS.get(row["method"], row["method"])
+    method += ", on question sets" * (row["generator"] == "questions")
     return Finding(
-        ", ".join([METHODS.get(row["method"], row["method"]), *varied_lines(row["varied"])]),
+        ", ".join([method, *varied_lines(row["varied"])]),
         row["verdict"],
         estimate(row["estimate"], row["estimate_lo"], row["estimate_hi"]),
         floors,
