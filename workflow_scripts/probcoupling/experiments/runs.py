@@ -6,6 +6,7 @@ from functools import cache
 from itertools import product
 
 from probcoupling.analysis.runs import Run, varied_labels, varied_text
+from probcoupling.data.passages.sources import asserted_share
 from probcoupling.errors import require
 from probcoupling.experiments.datasets import Dataset, dataset_name, existing_file, plan_datasets
 from probcoupling.experiments.grids import Grid, InstallingGrid
@@ -16,7 +17,7 @@ from probcoupling.settings.explain import suggest
 from probcoupling.settings.study import Settings
 from probcoupling.settings.sweeps import Reach, label, reach_of
 
-OF_DATA: tuple[Reach, ...] = ("entities", "passages")
+OF_DATA: tuple[Reach, ...] = ("entities", "passages", "mixtures")
 OF_TRAINING: tuple[Reach, ...] = (*OF_DATA, "weights", "lora", "fft")
 
 
@@ -84,7 +85,20 @@ def plan_runs(settings: Settings) -> list[PlannedRun]:
                             new, nudge=replace(readout, completion=False, unrelated=False)
                         )
                     runs[made.key] = _shared(runs[made.key], new) if made.key in runs else new
+    for planned in runs.values():
+        _require_true_labels(planned)
     return sorted(runs.values(), key=lambda planned: planned.run.key)
+
+
+def _require_true_labels(planned: PlannedRun) -> None:
+    """A grid or the prompts may set another size than the value that a run is named after."""
+    for name in varied_labels(planned.run.varied).keys() & {"entities", "wordings"}:
+        asked, used = getattr(planned.settings, name), getattr(planned.readout, name)
+        require(
+            asked in (None, used),
+            f"`vary`: {planned.run.key} would use {used} {name}, not {asked}. Remove `{name}` "
+            "from its grid, or list values that it can have.",
+        )
 
 
 def _variants(settings: Settings, labels: Mapping[str, Collection[str]], run: Run) -> Iterator[str]:
@@ -93,6 +107,7 @@ def _variants(settings: Settings, labels: Mapping[str, Collection[str]], run: Ru
     reached: dict[Reach | None, bool] = {
         "entities": run.dataset in _fictional(settings),
         "passages": not run.untouched,
+        "mixtures": bool(asserted_share(run.source)),
         "weights": not model.endpoint,
         "lora": run.method == "lora",
         "fft": run.method == "fft",

@@ -9,11 +9,14 @@ from typing import Any, Literal
 from probcoupling.errors import require
 from probcoupling.hashing import digest
 
-Reach = Literal["entities", "passages", "weights", "lora", "fft", "icl", "sampled", "readouts"]
+Reach = Literal[
+    "entities", "passages", "mixtures", "weights", "lora", "fft", "icl", "sampled", "readouts"
+]
 REACH: dict[str, Reach] = {
-    **dict.fromkeys(["entities", "levels", "mixture_q", "names", "corpus.seed"], "entities"),
+    **dict.fromkeys(["entities", "levels", "names", "corpus.seed"], "entities"),
     **dict.fromkeys(["corpus", "generator", "generation"], "passages"),
     **dict.fromkeys(["prompts", "wordings"], "readouts"),
+    "mixture_q": "mixtures",
     "precision": "weights",
     "lora": "lora",
     "fft": "fft",
@@ -51,8 +54,10 @@ def possible(vary: dict[str, list[Any]]) -> dict[str, list[Any]]:
             "of those sections, such as `lora.rank`. Models, seeds and sources are lists already.",
         )
         require(values, f"`{name}` has no values. List some, or remove it.")
-        section = name.partition(".")[0]
-        require(section == name or section not in vary, f"`{name}` is a part of `{section}`.")
+        require(
+            "." in name or not any(isinstance(value, Mapping) for value in values),
+            f"`{name}` is a section. Vary its keys one by one, as in `lora.rank: [4, 8]`.",
+        )
         labels = [label(value) for value in values]
         for each in labels:
             require(labels.count(each) == 1, f"`{name}` has two values that are named {each}.")
