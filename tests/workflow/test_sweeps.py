@@ -103,6 +103,9 @@ def test_runs_that_differ_in_their_readouts_share_one_training(here):
         ({"context_passages": [0]}, "`vary`: `context_passages` cannot be '0'"),
         ({"context_passages": [50]}, "leaves only 10 training passages"),
         ({"corpus.pasages": [12]}, "Did you mean 'passages'"),
+        ({"corpus": [{"seed": 1}, {"seed": 2}]}, "`corpus` is a section"),
+        ({"wordings": [2, 8]}, "would use 4 wordings, not 8"),
+        ({"mixture_q.slope": [1, 2]}, "`mixture_q.slope` reaches no run"),
         ({"lora.rank": [2, 4]}, "`lora.rank` reaches no run"),
         ({"generation.temperature": [0.5, 1]}, "gives the same runs at 0.5 and 1"),
         ({"entities": list(range(2, 50)), "corpus.seed": list(range(50))}, "the limit is 1,000"),
@@ -111,6 +114,19 @@ def test_runs_that_differ_in_their_readouts_share_one_training(here):
 def test_a_sweep_that_would_mislead_is_refused(here, vary, message):
     with pytest.raises(InputError, match=message):
         study(vary=vary)
+
+
+def test_a_grid_may_not_cap_the_entities_that_are_varied(here):
+    capped = {"install": {"methods": "icl", "entities": 10}}
+    with pytest.raises(InputError, match="would use 10 entities, not 20"):
+        study(experiments=capped, vary={"entities": [10, 20]})
+
+
+def test_a_run_gets_the_memory_of_its_own_precision(here):
+    plan = study(["icl", "lora"], models=["qwen3-8b"], vary={"precision": ["float32", "bfloat16"]})
+    jobs = [job for job in plan.jobs.values() if job.precision]
+    needs = {(job.precision, job.cost.weights_gb(True) / job.cost.billions) for job in jobs}
+    assert needs == {("float32", 4), ("bfloat16", 2)}
 
 
 def test_labels_are_safe_in_paths_and_stay_apart():

@@ -9,7 +9,6 @@ from probcoupling.experiments.runs import PlannedRun
 from probcoupling.models.lock import local_folders
 from probcoupling.settings.study import Settings
 from probcoupling.workflow.cost import (
-    Cost,
     fetch_cost,
     nudge_cost,
     readout_cost,
@@ -54,7 +53,8 @@ def run_jobs(layout: Layout, planned: PlannedRun) -> Iterator[Job]:
         "seed": run.seed,
         "independent_draw": settings.independent_draw,
     }
-    cost: Cost = readout_cost(planned)
+    wide = settings.precision == "float32"  # as `vary` may set it for this run alone
+    cost = replace(readout_cost(planned), float32=wide)
     own: dict[str, Any]
 
     if not model.trainable:
@@ -73,7 +73,7 @@ def run_jobs(layout: Layout, planned: PlannedRun) -> Iterator[Job]:
         shared = settings.read_every_epoch or planned.training != run.key
         kept = lora or shared or settings.keep_full_weights or planned.nudge is not None
         cost, training_only = (
-            replace(each, float32=model.adapter)
+            replace(each, float32=wide or model.adapter)
             for each in (cost, training_cost(planned, kept=kept))
         )
         if kept:

@@ -18,6 +18,7 @@ from probcoupling.experiments.sweeps import LEARNING, SWEEP
 from probcoupling.readouts.prompt_file import shipped_prompts
 from probcoupling.settings.explain import suggest
 from probcoupling.settings.study import Model, OwnFigure, Settings, Site
+from probcoupling.settings.sweeps import label
 from probcoupling.workflow.cost import Cost
 from probcoupling.workflow.data_jobs import corpora
 from probcoupling.workflow.job import Job
@@ -263,10 +264,15 @@ def _reported(settings: Settings, runs: Sequence[Run]) -> dict[str, object]:
     shown = settings.model_dump(mode="json", exclude=NOT_REPORTED)
     shown["names"] = settings.names.method
     shown["prompts"] = settings.prompts and Path(settings.prompts).name
+    shown["vary"] = {name: list(map(label, values)) for name, values in settings.vary.items()}
     shown["datasets"] = [Path(entry).name for entry in settings.datasets]
     shown["questions"] = [q.path if q.on_hub else Path(q.path).name for q in settings.questions]
+    generators = {run.generator for run in runs if not run.on_questions}
+    if "user" in generators:
+        shown |= {"generator": sorted(generators), "levels": "as in each dataset"}
     if settings.frozen_corpus:
-        shown |= dict.fromkeys(["generator", "generation", "names"], "as in the frozen corpus")
+        kept = ["generator", "generation", "names", "levels"]
+        shown |= dict.fromkeys(kept, "as in the frozen corpus")
     elif settings.generator == "llm":
         shown["generator_model"] = settings.endpoint.model
     shown["registry"] = {slug: _model_name(model) for slug, model in used.items()}
