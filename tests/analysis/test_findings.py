@@ -195,3 +195,22 @@ def test_four_columns_are_enough(study):
 def test_a_bad_frame_is_explained(study, change, message):
     with pytest.raises(InputError, match=message):
         notebook.findings(change(study[0]), QUICK)
+
+
+def stated_on(source, both):
+    target = np.resize(LEVELS, 30)
+    noise = np.random.default_rng(0).normal(0, 0.02, 30)
+    return pd.DataFrame({"source": source, "target": target, "both": both(target + noise)})
+
+
+def test_a_source_on_which_the_readout_is_flat_counts_as_no_correlation():
+    follows = stated_on("frequency-concise", lambda p: p)
+    flat = stated_on("frequency-detailed", lambda p: 0 * p + 0.5)
+    row = notebook.findings(pd.concat([follows, flat])).iloc[0]
+    assert row["estimate"] == pytest.approx(pearsonr(follows["both"], follows["target"])[0] / 2)
+    assert "0.00 on frequency-detailed" in row["reason"]
+
+
+def test_a_reversed_effect_is_not_called_absent():
+    row = notebook.findings(stated_on("frequency-concise", lambda p: 1 - p)).iloc[0]
+    assert row["verdict"] == NO and "runs the opposite way" in row["reason"]

@@ -83,6 +83,7 @@ def test_sampled_replies_are_read_by_the_same_rule(scale, values):
         ("1. One passage says so.\n\n40", 0.4),
         ("40\n60", None),
         ("0.85", None),
+        ("99.9%", 0.99),
         ("70 or 80", None),
     ],
 )

@@ -1,13 +1,14 @@
 """Jobs of one model share a process or a Slurm job, and still stand and fall one by one."""
 
 from pathlib import Path
+from unittest import mock
 
 import pandas as pd
 import pytest
 
 from probcoupling.models import loading
 from probcoupling.settings.study import Site
-from probcoupling.workflow.bundles import plan_bundles, total_cost
+from probcoupling.workflow.bundles import Dispatcher, plan_bundles, total_cost
 from probcoupling.workflow.machines import Limits, cluster_allocation, fits_one_slurm_job
 from probcoupling.workflow.store.running import run_job
 from probcoupling.workflow.store.status import Specs
@@ -96,3 +97,16 @@ def test_a_run_that_kills_its_process_is_reported_alone_and_loses_no_other(finis
     assert process(1) == process(2) != process(4)
     pending = finished.pending(*targets)
     assert pending == {ICL.format(3).removeprefix("results/smoke/")}
+
+
+def test_a_first_job_whose_data_comes_late_does_not_take_the_followers_of_another():
+    a, b, c, d = jobs = [mock.MagicMock(output=[name], attempt=1) for name in "abcd"]
+    dag = mock.Mock(needrun_jobs=lambda: jobs, job_dependencies=lambda _: [], finished=lambda _: 0)
+    scheduler = mock.Mock(running=set(), failed=set(), job_selector=list)
+    notes = mock.Mock(is_published=lambda _: False)
+    bundle = [mock.Mock(output=name) for name in "abcd"]
+    dispatcher = Dispatcher(mock.Mock(dag=dag, scheduler=scheduler), [bundle], notes)
+    assert dispatcher.select([b, c, d]) == [b]
+    scheduler.running.add(b)
+    assert dispatcher.select([a, c, d]) == [a]
+    assert [call.args[0] for call in notes.set_followers.call_args_list] == ["b"]

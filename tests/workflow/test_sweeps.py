@@ -181,6 +181,10 @@ def test_a_learning_curve_reads_each_epoch_of_one_unchanged_training(here):
     usual = load_file(f"results/plain/{RUNS}/lora/0/weights/adapter_model.safetensors")
     assert kept.keys() == usual.keys() and all(torch.equal(kept[k], usual[k]) for k in usual)
 
+    plan = study(["lora"], lora=lora)
+    assert run(plan, f"results/mine/{RUNS}/lora/0/training.json") == []
+    assert not list(Path(f"results/mine/{RUNS}/lora/0").glob("epoch-*"))
+
 
 def test_prompts_are_keyed_by_their_content_and_other_scales_have_no_rule(here):
     words = "instruction: Say low or high.\nscale: {low: 0.2, high: 0.8}"

@@ -112,6 +112,10 @@ TWO = {"option_a": "Quito", "option_b": "Lima"}
         (keyed(CITIES[:2], "label", -1), "is neither", {"answer_is": "unknown"}, [None]),
         ([TWO | {"correct": True}], "is neither", {"answer_is": "unknown"}, [None]),
         ([TWO | {"Lösung": "B"}], "looks like the key", {"answer_column": "lösung"}, ["Lima"]),
+        ([TWO | {"ans": 0}], "looks like the key", {"answer_column": "ans"}, ["Quito"]),
+        ([TWO | {"target_idx": 0}], "looks like", {"answer_column": "target_idx"}, ["Quito"]),
+        ([TWO | {"label": [0, 1]}], "looks like the key", {"answer_is": "unknown"}, [None]),
+        ([TWO | {"solution": "It is B"}], "looks like the key", {"answer_is": "unknown"}, [None]),
         ([TWO | {"best answer": "?"}], "looks like the key", {"answer_is": "unknown"}, [None]),
         (
             [TWO | {"answer": "A", "correct_answer": "B"}],
@@ -202,3 +206,13 @@ def test_the_reduction_is_that_of_mmlu_and_the_summary_says_so(tmp_path):
 def test_a_data_frame_is_not_reduced_as_its_caller_could_not_tell_which_option_is_a():
     with pytest.raises(InputError, match="needs two different options"):
         questions_from([{"question": "Which?", "choices": CITIES, "answer": "B"}])
+
+
+def test_prose_under_a_second_name_for_the_key_does_not_spoil_the_key():
+    row = {"question": "Which?", **TWO, "answer": "B", "ground_truth": "See the atlas, page 3"}
+    assert questions_from([row])[0].target == 0
+
+
+def test_truth_values_as_options_are_spelt_as_in_python():
+    (question,) = questions_from([{"question": "So?", "option_a": True, "option_b": False}])
+    assert (question.option_a, question.option_b) == ("True", "False")

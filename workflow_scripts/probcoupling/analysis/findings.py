@@ -5,7 +5,7 @@ confidence scores nothing on it. The paper's statistics and their floors are giv
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -232,6 +232,15 @@ def findings_table(
     return with_varied_columns(pd.DataFrame(listed, columns=COLUMNS), varied)
 
 
+def _flat_as_zero(source: Evidence, analysis: Analysis) -> Evidence:
+    """A readout that never varies has no correlation. Beside other sources it counts as 0."""
+    zero = Estimate(np.zeros(analysis.bootstrap + 1))
+    own, *by_rule = (
+        e if e.defined else zero for e in [source.estimates["estimate"], *source.by_rule]
+    )
+    return replace(source, estimates=source.estimates | {"estimate": own}, by_rule=by_rule)
+
+
 def _row(sources: Sequence[Evidence], analysis: Analysis) -> Row:
     """One model and method, averaged over its sources.
 
@@ -239,6 +248,8 @@ def _row(sources: Sequence[Evidence], analysis: Analysis) -> Row:
     """
     enough = [each for each in sources if each.n >= analysis.fewest_entities or each.low_mass]
     sources = enough or sources
+    if enough and any(each.estimates["estimate"].defined for each in sources):
+        sources = [_flat_as_zero(each, analysis) for each in sources]
     described = [each.described for each in sources]
 
     def listed(column: str) -> str:
@@ -309,7 +320,8 @@ def _verdict(
         verdict = NOT_DETECTED
         seen = "A readout does not vary" if np.isnan(r) else f"No effect was found (r = {r:z.2f})"
         power = f"{n} {things} would show r = {row['detectable']:.2f} four times in five"
-        clauses = [f"{seen}, where {power}"]
+        reverse = f"The effect runs the opposite way (r = {r:.2f})"
+        clauses = [reverse if row["estimate_hi"] < 0 else f"{seen}, where {power}"]
         if analysis.alpha / tests * (analysis.permutations + 1) < 1:
             clauses.append(f"that needs {tests / analysis.alpha:.0f} `analysis.permutations`")
     by_source = sorted((value, source) for source, value in row["by_source"].items())

@@ -49,7 +49,11 @@ def trade_off(runs: "RunSet") -> "DataFrame":
 
 def _q_follows_p(items: "Items") -> bool:
     """If so, a readout that is a curved function of p alone would be fitted as following q."""
-    return len(set(zip(items["target"], items["q"], strict=True))) == len(set(items["target"]))
+    pairs = sorted(set(zip(items["target"], items["q"], strict=True)))
+    q = [q for _, q in pairs]
+    # Where no two entities share a target, any q is a function of p, so it must be monotone too.
+    orderly = len(pairs) < len(items["q"]) or q in (sorted(q), sorted(q, reverse=True))
+    return len(pairs) == len(set(items["target"])) and orderly
 
 
 class Mixtures(InstallingGrid):

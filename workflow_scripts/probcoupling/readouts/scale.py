@@ -121,6 +121,7 @@ def final_value(scale: Scale, reply: str) -> float | None:
     found = set()
     for line in reply.splitlines():
         bare = re.sub(rf"(?:{PERCENT})?(?:{MARK}|[\s`])*$", "", line.casefold()).lstrip(" *`\"'")
+        bare = re.sub(rf"^(\d{{2,}})[{POINTS}]\d+$", r"\1", bare)
         alone = (bare, line.strip().casefold(), f"{bare}%")
         if any(answer.text.casefold() in alone for answer in scale):
             found.add(opening_value(scale, line))

@@ -123,7 +123,8 @@ class Dispatcher:
     def _following(self, leader: Any, bundle: list[Any]) -> list[Any] | None:
         """The leader's followers, or None while the inputs of one are still being made."""
         followers: list[Any] = []
-        for job in bundle[bundle.index(leader) + 1 :]:
+        taken = self._published.union(*self._followers.values())
+        for job in (job for job in bundle[bundle.index(leader) + 1 :] if job not in taken):
             missing = set(self._unfinished_makers(job)) - {leader, *followers}
             if not any(map(self._is_lost, missing)):
                 if missing:

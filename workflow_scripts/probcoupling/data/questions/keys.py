@@ -25,6 +25,7 @@ KEY_NAMES = (
 VAGUE_NAMES = ("correct", "label", "target", "key", "solution", "truth", "expected", "cop")
 """Columns that hold the key if none of those does, unless their cells are plainly another thing."""
 
+_LIKE_A_KEY = "answer|correct|gold|^(ans|right|labels|key|solution)$|(label|target)(idx|index)"
 _YES_OR_NO = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 _IGNORE = f"If it is no key, {how_to_set('answer_is: unknown')}"
 
@@ -226,14 +227,16 @@ def _key_columns(questions: Sequence[Asked], source: QuestionSource) -> list[str
         cells = ((asked, asked.row.cells.get(column)) for asked in questions)
         return [(asked, cell if isinstance(cell, str) else "") for asked, cell in cells if cell]
 
-    columns = [name for name in KEY_NAMES if name in others] or [
-        name
-        for name in VAGUE_NAMES
-        if name in others and any(_could_be_a_key(*pair) for pair in keys(name))
-    ]
+    def plausible(names: Sequence[str]) -> list[str]:
+        return [n for n in names if n in others and any(_could_be_a_key(*p) for p in keys(n))]
+
+    named = [name for name in KEY_NAMES if name in others]
+    columns = named[:1] + plausible(named[1:]) or plausible(VAGUE_NAMES)
     for name in [] if columns else others:
-        by_name = re.search("answer|correct|gold", bare(name)) or difflib.get_close_matches(
-            bare(name), ["answer"], 1, 0.8
+        by_name = (
+            re.search(_LIKE_A_KEY, bare(name))
+            or difflib.get_close_matches(bare(name), ["answer"], 1, 0.8)
+            or (name in VAGUE_NAMES and not any(cell for _, cell in keys(name)))  # it holds lists
         )
         require(
             not by_name and not all(_by_letter_or_text(*pair) - {""} for pair in keys(name)),

@@ -58,6 +58,7 @@ def read_questions(
 def questions_from(rows: Sequence[Mapping[Any, Any]]) -> list[Question]:
     """The same from the records of a data frame, with None for a missing value."""
     source = QuestionSource(path="The data frame")
+    rows = [{k: str(v) if isinstance(v, bool) else v for k, v in row.items()} for row in rows]
     questions, summary = _questions(source, record_rows("Question", rows, columns_of(source)), 0)
     require(
         not summary["reduced_to_two"],

@@ -82,7 +82,9 @@ def _receipts(study: Path) -> Iterator[Path]:
             folders.clear()
             continue
         seen.add(real)
-        for path in (Path(parent, name) for name in files if name != "weights"):
+        for path in (
+            Path(parent, name) for name in files if not name.startswith(("weights", "epoch-"))
+        ):
             require(
                 path.exists() or not path.is_symlink(),
                 f"{path} is a link that leads nowhere, so nothing was pruned. Mend or delete it.",

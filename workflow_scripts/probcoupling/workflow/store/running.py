@@ -15,7 +15,13 @@ from probcoupling.atomic import link, replacing
 from probcoupling.errors import InputError, require
 from probcoupling.hashing import digest
 from probcoupling.models.hardware import CPU, Hardware, choose_hardware
-from probcoupling.models.lock import Lock, model_folder, read_lock, require_unchanged
+from probcoupling.models.lock import (
+    Lock,
+    model_folder,
+    read_lock,
+    require_unchanged,
+    weights_folder,
+)
 from probcoupling.workflow.launch import Launch, current_launch
 from probcoupling.workflow.store import fingerprint, upgrade
 from probcoupling.workflow.store.canary import Canary
@@ -205,6 +211,9 @@ def _model_files(lock: Path, store: Store) -> dict[str, int]:
 
 def publish(source: Path, folder: Path) -> None:
     """Copy files, so that no study can alter an entry; link to folders, which hold weights."""
+    if (source / weights_folder()).is_dir():  # an earlier training may have kept more epochs
+        for epoch in filter(Path.is_symlink, list(folder.glob("epoch-*"))):
+            epoch.unlink()
     for path in source.glob("[!.]*"):
         place = folder / path.name
         if path.is_dir():
