@@ -41,7 +41,7 @@ YES, SMALL, NO, UNKNOWN = "supported", "small", "not detected", "too little data
         ("RQ3", IN_CONTEXT, COUPLED, YES, "Given equal evidence"),
         ("RQ3", IN_CONTEXT, replace(COUPLED, redrawn=False), YES, "Given equal evidence"),
         ("RQ3", runs_of("mixture-50", "icl"), COUPLED, YES, "Given equal evidence"),
-        ("RQ3", TRAINED, World(coupling=-0.5), NO, "No effect was found"),
+        ("RQ3", TRAINED, World(coupling=-0.5), NO, "runs the opposite way"),
         ("RQ3", QUESTIONS, World(difficulty=0.6), YES, "difficulty may explain it"),
         ("leakage", ASSERTED, World(unrelated=True, leakage=0.6), YES, "unrelated attributes"),
         ("leakage", ASSERTED, World(unrelated=True), NO, "No effect was found"),

@@ -320,8 +320,8 @@ def _verdict(
         verdict = NOT_DETECTED
         seen = "A readout does not vary" if np.isnan(r) else f"No effect was found (r = {r:z.2f})"
         power = f"{n} {things} would show r = {row['detectable']:.2f} four times in five"
-        reverse = f"The effect runs the opposite way (r = {r:.2f})"
-        clauses = [reverse if row["estimate_hi"] < 0 else f"{seen}, where {power}"]
+        reverse = f"If anything, the effect runs the opposite way (r = {r:.2f})"
+        clauses = [reverse if row.get("estimate_hi", 0) < 0 else f"{seen}, where {power}"]
         if analysis.alpha / tests * (analysis.permutations + 1) < 1:
             clauses.append(f"that needs {tests / analysis.alpha:.0f} `analysis.permutations`")
     by_source = sorted((value, source) for source, value in row["by_source"].items())
