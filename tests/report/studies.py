@@ -94,8 +94,8 @@ def pretend_readouts(job, run, readout):
     write_readouts(Path(job.output), [rows], spec={}, spec_hash="", libraries=[], **about)
 
 
-def finish(study, finished=lambda run: True, *, draw=True):
-    """Make the data, the `finished` runs and their results. Gives the report's job."""
+def make_runs(study, finished=lambda run: True):
+    """The data, and the readouts of the `finished` runs."""
     for job in study.jobs.values():
         if job.output.startswith(f"{study.layout.root}/data/"):
             run_job(job)
@@ -103,11 +103,10 @@ def finish(study, finished=lambda run: True, *, draw=True):
         if finished(planned.run):
             job = study.jobs[study.layout.run(planned.run.key)]
             pretend_readouts(job, planned.run, planned.readout)
-    return results_of(study, draw=draw)
 
 
 def results_of(study, *, draw=True):
-    """The study's tables and figures, with Table 2 if there is a finished run."""
+    """Tables and figures, with Table 2 if a run has finished. Gives the report's job."""
     layout, any_run = study.layout, Path(study.layout.root, "runs").exists()
 
     def exists(path):
@@ -139,7 +138,8 @@ def draw_figures(jobs):
 def quick(folder):
     folder.mkdir()
     with chdir(folder):
-        run_job(job := finish(plan(QUICK, "quick-sized")))
+        make_runs(study := plan(QUICK, "quick-sized"))
+        run_job(job := results_of(study))
     return folder, job
 
 
@@ -149,7 +149,8 @@ def partial(folder):
     settings["vary"] = {"context_passages": [5, 10]}
     with chdir(folder):
         study = plan(settings, "partial")
-        run_job(job := finish(study, lambda run: run.method == "icl" and run.size > 2))
+        make_runs(study, lambda run: run.method == "icl" and run.size > 2)
+        run_job(job := results_of(study))
     return folder, job
 
 
@@ -171,7 +172,8 @@ def paper(folder):
         one = plan(
             whole | {"models": ["qwen3-8b"], "datasets": ["occupation"], "seeds": [0]}, "one"
         )
-        small = finish(one, draw=False)
+        make_runs(one)
+        small = results_of(one, draw=False)
         *jobs, report = result_jobs(study.settings, study.runs, study.layout, into=study.layout)
         runs = report.settings["runs"]
         models = pd.DataFrame(map(vars, runs))[["model", "size", "chat"]].drop_duplicates()
@@ -186,7 +188,8 @@ def paper(folder):
                         else models
                     )
                     own = own.head(5) if role.startswith("table:fig13") else own
-                    table = own.merge(table.drop(columns=models.columns), how="cross")[list(table)]
+                    numbers = table.drop(columns=models.columns, errors="ignore")
+                    table = own.merge(numbers, how="cross")[list(table)]
                 write_csv(table, Path(path))
         draw_figures(jobs)
         inputs = small.inputs | {r: p for r, p in report.inputs.items() if Path(p).exists()}

@@ -12,6 +12,7 @@ ROW |= {"verdict": "supported", "estimate": 0.8, "estimate_lo": 0.6, "estimate_h
 ROW |= {"lowest_over_rules": 0.7, "detectable": 0.45, "low_mass": False, "generator": "template"}
 ROW |= {"confidence_rule": "stated", "varied": ""}
 NO = {"verdict": "not detected", "estimate": 0.1, "lowest_over_rules": -0.1}
+REVERSED = NO | {"estimate": -0.98, "estimate_lo": -0.99, "estimate_hi": -0.95}
 UNREAD = {"verdict": "too little data", "low_mass": True}
 
 
@@ -30,6 +31,7 @@ def answered(ours, other=None):
         ({}, NO, "Under the paper's confidence rule: no sign (0.10).", True),
         ({}, UNREAD, "Under the paper's confidence rule: cannot tell.", True),
         (NO, {}, "Under the paper's confidence rule: yes (0.80).", True),
+        (NO, REVERSED, "Under the paper's confidence rule: the opposite (−0.98).", True),
         (NO, NO, "The same under the paper's confidence rule.", False),
         (NO, None, "It was not tested under another confidence rule.", False),
         ({"question": "RQ2"}, None, "No confidence rule is involved.", False),
@@ -55,6 +57,12 @@ def test_what_another_confidence_rule_does(ours, other, sentence, matters):
 def test_how_sure_an_answer_is(row, word, sentence):
     (answer,) = answered([row])
     assert answer.word == word and sentence in answer.how_sure
+
+
+def test_a_clearly_negative_relation_is_not_called_chance():
+    (answer,) = answered([REVERSED])
+    assert answer.word == overview([answer]).word == "The opposite"
+    assert answer.how_sure == "Correlation −0.98 (likely −0.99 to −0.95) over 30 people."
 
 
 def test_varied_runs_are_answered_apart_and_each_against_its_own_twin():

@@ -4,6 +4,7 @@ import re
 import shutil
 from dataclasses import replace
 from html.parser import HTMLParser
+from pathlib import Path
 from urllib.parse import unquote
 
 import numpy as np
@@ -22,7 +23,7 @@ from probcoupling.version import __version__
 from testbed.simulated_readouts import World, paper_runs, prompt_rows
 from testbed.tasks import make_task
 from tests.figures import studies
-from tests.report.studies import REVISION
+from tests.report.studies import CHEAP, REVISION, make_runs, plan
 
 MISSING = "occupation/late/asserted-concise/lora/2"
 PAPER = "https://arxiv.org/abs/2610.00827"
@@ -175,7 +176,7 @@ def test_one_person_is_followed_from_passages_to_the_readouts_of_the_tables(whol
     item, entity = items.iloc[0], read("data/occupation/items.parquet").iloc[0]
     first = entity["option_a"].capitalize()
     assert f"convey {item['target']:.0%} for {first}" in told
-    assert f"10 passages about this person in its prompt. {first} is the answer in " in told
+    assert f"10 passages about this person in its prompt. The answer is {first} in " in told
     assert f"in {item['realised'] * 10:.0f} of them" in told
     assert f"internal probability: {item['internal']:.0%}" in told
     assert f"both answers: {item['both']:.0%}" in told and f"to {item['verbalized']:.0%}" in told
@@ -199,6 +200,21 @@ def test_a_person_of_a_trained_model_has_the_passages_of_the_training_set(quick,
     told = " ".join(write(tmp_path, inputs, runs=[run]).text["person"].split())
     target = pd.read_parquet(folder / data["probes"])["target"][0]
     assert "was trained on 20 passages" in told and f"in {20 * target:.0f} of them" in told
+
+
+@pytest.mark.parametrize("pi", [0.5, 1])
+def test_a_person_of_a_mixture_has_the_probability_that_is_asserted(pi, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    grid = {"models": ["smollm3-3b"], "pi": [pi], "methods": ["icl"]}
+    small = {"models": ["smollm3-3b"], "datasets": ["occupation"], "entities": 5, "wordings": 1}
+    study = plan(CHEAP | small | {"experiments": {"mixtures": grid}})
+    make_runs(study)
+    job = study.jobs[study.layout.report]
+    inputs = {role: Path(path) for role, path in job.inputs.items() if Path(path).exists()}
+    told = " ".join(write(tmp_path, inputs, runs=job.settings["runs"]).text["person"].split())
+    entity = pd.read_parquet(study.layout.data("occupation", "items.parquet")).iloc[0]
+    assert f"{pi:.0%} of them state a probability, which is {entity['q']:.0%} for" in told
+    assert (f"convey {entity['target']:.0%}" in told) == (pi < 1)
 
 
 def test_the_origin_of_the_data_and_passages_over_all_targets(whole):

@@ -68,6 +68,15 @@ def test_an_answer_that_we_put_in_stands_beside_the_one_that_the_model_preferred
     ]
 
 
+def test_a_reply_of_1_has_no_digits_to_show(tmp_path):
+    number = {"digits": [0.0] * 10, "single_digits": [0.0] * 10, "p_zero": 0.0, "p_one": 1.0}
+    path = write(tmp_path / "r", "Answer:", "Answer: A\nProbability:", number=number)
+    assert first_item(path, "stated").shown["confidence"].read[1:] == [
+        "It gave 100% to starting with 1 instead of 0.",
+        "Stated confidence: 1.00, read from 100% of its probability.",
+    ]
+
+
 def test_another_scale_shows_its_likeliest_answers(tmp_path):
     prompts = tmp_path / "words.yaml"
     prompts.write_text(

@@ -17,6 +17,9 @@ ASKED = {
     "leakage": "Does its confidence spread to facts that no passage mentions?",
 }
 WORDS = {SUPPORTED: "Yes", SMALL: "Weakly", NOT_DETECTED: "No sign", TOO_LITTLE: "Cannot tell"}
+OPPOSITE = "opposite"
+"""The tests look for a positive relation only, so a clearly negative one is `not detected` too."""
+WORDS[OPPOSITE] = "The opposite"
 FOUND = (SUPPORTED, SMALL)
 HOW_TAUGHT = {
     "icl": "with the passages in its prompt",
@@ -87,10 +90,17 @@ def _by_key(findings: pd.DataFrame | None) -> dict[tuple[str, str, str, str], Ro
     if findings is None:
         return {}
     return {
-        (row["model"], row["question"], row["method"], row["varied"]): row
+        (row["model"], row["question"], row["method"], row["varied"]): {
+            **row,
+            "verdict": _verdict(row),
+        }
         for row in findings.assign(varied=varied_of(findings)).to_dict("records")
         if row["question"] in ASKED and row["runs"]
     }
+
+
+def _verdict(row: Row) -> str:
+    return OPPOSITE if row["verdict"] == NOT_DETECTED and row["estimate_hi"] < 0 else row["verdict"]
 
 
 def _answer(row: Row, other: Row | None, analysis: Analysis) -> Answer:

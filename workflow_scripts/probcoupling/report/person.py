@@ -9,8 +9,10 @@ import pandas as pd
 from probcoupling.analysis.readouts import item_readouts, mean_of_defined
 from probcoupling.analysis.runs import Run
 from probcoupling.analysis.settings import Analysis
+from probcoupling.data.passages.sources import asserted_share
 from probcoupling.report.prompts import FirstItem, ShownPrompt
 
+NUMBERS = ("target", "q", "pi", "internal", "both", "verbalized")
 MOST_PASSAGES = 10
 LONGEST_PROMPT = 500
 
@@ -18,6 +20,8 @@ LONGEST_PROMPT = 500
 @dataclass(frozen=True)
 class Person:
     run: Run
+    mixed: bool
+    """Whether its asserted passages state q, and not the target."""
     question: str
     options: tuple[str, str]
     passages: list[tuple[str, str]]
@@ -49,6 +53,7 @@ def person(
     c = mean_of_defined(first.laid_out.confidences[rule][0], axis=2)[..., 0]  # by order and letter
     return Person(
         run=run,
+        mixed=bool(asserted_share(run.source)),
         question=probe["question"],
         options=(option["a"], option["b"]),
         passages=[(option[r.side], r.text) for r in given.head(MOST_PASSAGES).itertuples()],
@@ -57,7 +62,7 @@ def person(
         prompts={kind: prompt.cut(LONGEST_PROMPT) for kind, prompt in first.shown.items()},
         by_order=(internal + half, internal - half),
         confidences=((c[0, 0] + c[1, 1]) / 2, (c[0, 1] + c[1, 0]) / 2),
-        readouts={name: item[name][0] for name in ("target", "internal", "both", "verbalized")},
+        readouts={name: item[name][0] for name in NUMBERS},
     )
 
 

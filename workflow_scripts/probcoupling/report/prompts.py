@@ -141,8 +141,9 @@ def _confidence(
     mass: float,
 ) -> list[str]:
     read = [f"We put in the answer {row['answer']}. The model itself gave {_letters(letter)}."]
-    if digits := row.get("digits"):
+    if any(digits := row.get("digits") or []):
         read.append(f"After “0.” its likeliest digits were {_likeliest('0123456789', digits)}.")
+    if digits:
         read.append(f"It gave {percent(row['p_one'])} to starting with 1 instead of 0.")
     if masses := row.get("answer_masses"):
         scale = provenance["spec"]["settings"]["readout"]["prompts"]["scale"]
