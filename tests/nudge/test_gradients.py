@@ -100,7 +100,9 @@ def test_the_kernels_of_an_avx512_cpu_lose_no_gradient(monkeypatch):
     ids=lambda value: getattr(value, "name", value),
 )
 def test_an_architecture_matches_plain_autograd(name, engine):
-    model = tiny_twin(AutoConfig.for_model(name))
+    # At its default, the twin's attention is so sharp that the gradients are mostly rounding.
+    softer = {"attention_multiplier": 0.25} if name == "granite" else {}
+    model = tiny_twin(AutoConfig.for_model(name), **softer)
     assert engine_that_matches(model, tiny_tokenizer("qwen2")) is engine
 
 
