@@ -85,6 +85,7 @@ def test_a_grid_that_would_nudge_nothing_on_a_dataset_is_refused():
         study_with({"datasets": ["example"], "methods": ["icl"]}, question_sets=["example"])
 
 
+@pytest.mark.slow
 def test_each_method_is_nudged_on_the_model_and_the_context_of_its_readouts():
     study = study_with({"sources": ["frequency-concise"], "methods": ["icl", "lora", "fft"]})
     layout = study.layout
