@@ -67,7 +67,8 @@ class Comparison:
 
     def permuted(self, analysis: Analysis, *names: str) -> Estimate:
         """The same correlation, with c shuffled within strata by the random stream `names`."""
-        kept, seeded = self.informative, (analysis.seed, *names)
+        kept = self.informative
+        seeded: tuple[str | int, ...] = (analysis.seed, *names)
 
         def moments(variables: Array) -> Moments:
             c, chosen = variables[:, kept]
@@ -77,7 +78,8 @@ class Comparison:
 
     def studentised(self, analysis: Analysis, *names: str) -> Estimate:
         """As `permuted`, but over its standard error, as differences between seeds need."""
-        kept, seeded = self.informative, (analysis.seed, *names)
+        kept = self.informative
+        seeded: tuple[str | int, ...] = (analysis.seed, *names)
         observed = self.r(np.ones((len(kept), 1)))
         if not observed.defined:
             return observed
@@ -127,7 +129,7 @@ def _ranked(member: Member) -> Comparison:
     usable = ~np.isnan([*pair, *needed]).any(axis=0)
     sizes = np.where(usable, np.bincount(strata, usable)[strata], np.nan)
     # Ranks run on from one stratum to the next, and `within` takes out each one's mean.
-    ranks = [rankdata(strata_of(~usable, strata, each)) / sizes for each in pair]
+    ranks = [rankdata(strata_of(np.asarray(~usable), strata, each)) / sizes for each in pair]
     return Comparison.within(strata, *ranks)
 
 

@@ -26,7 +26,7 @@ def headlines(runs: "RunSet") -> "DataFrame":
 
     measures = {
         f"r_{readout}_target": (Moments.pearson, (readout, "target"))
-        for readout in ("internal", "both")
+        for readout in ("internal", "both", "completion")
     } | CONCORDANCE
     rows = [
         group.row(

@@ -15,12 +15,14 @@ from probcoupling.figures.theme import MARKERS, RC, RULE
 PANELS = {
     "r_internal_target": "Internal follows the target (r)",
     "r_both_target": "Stated follows the target (r)",
+    "r_completion_target": "Completion follows the target (r)",
     "rank_r": "Coupled, given equal\nevidence (rank r)",
     "ccc_internal_target": "Internal matches the target (CCC)",
     "ccc_both_target": "Stated matches the target (CCC)",
+    "ccc_completion_target": "Completion matches the target (CCC)",
     "ccc_internal_verbalized": "Internal and verbalized\nagree (CCC)",
 }
-COLUMNS = 3
+ROWS = 2
 COLOURS = RC["axes.prop_cycle"].by_key()["color"]
 MOST_NAMED = 20
 NOTE = (
@@ -40,9 +42,11 @@ def learning(table: pd.DataFrame) -> Sheet:
 
 def _along(table: pd.DataFrame, settings: Sequence[str], note: str) -> Sheet:
     """A block of panels for each setting, with a line for each value of everything else."""
-    rows = len(PANELS) // COLUMNS
-    figure = canvas(2.2 * COLUMNS, 1.7 * rows * len(settings))
-    blocks = figure.subplots(rows * len(settings), COLUMNS, sharey=True).reshape(len(settings), -1)
+    completed = table["r_completion_target"].notna().any()
+    panels = {name: text for name, text in PANELS.items() if completed or "completion" not in name}
+    columns = len(panels) // ROWS
+    figure = canvas(2.2 * columns, 1.7 * ROWS * len(settings))
+    blocks = figure.subplots(ROWS * len(settings), columns, sharey=True).reshape(len(settings), -1)
     styles: dict[str, tuple[str, str]] = {}
     for setting, axes in zip(settings, blocks, strict=True):
         placed, values = _placed(table, setting)
@@ -50,12 +54,12 @@ def _along(table: pd.DataFrame, settings: Sequence[str], note: str) -> Sheet:
             index = len(styles)
             colour, marker = COLOURS[index % len(COLOURS)], MARKERS[index % len(MARKERS)]
             styles.setdefault(line, (colour, marker))
-        for ax, (column, title) in zip(axes, PANELS.items(), strict=True):
+        for ax, (column, title) in zip(axes, panels.items(), strict=True):
             _panel(ax, placed, column, styles)
             slant = {"rotation": 30, "ha": "right"} if len("".join(values)) > 28 else {}
             ax.set_xticks(range(len(values)), values, **slant)
             ax.set(title=title, xlabel=setting, xlim=(-0.5, len(values) - 0.5))
-    blocks[0, 0].set_ylim(marks.limits(table, list(PANELS)))
+    blocks[0, 0].set_ylim(marks.limits(table, list(panels)))
     keys = [marks.key(line, *style) for line, style in styles.items()]
     if len(keys) > MOST_NAMED:
         keys, note = [], f"{note} The {len(keys)} lines are too many to name; see the table."

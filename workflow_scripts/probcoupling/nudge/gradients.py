@@ -158,7 +158,7 @@ def pushing(model: Any) -> Iterator[Pushes]:
 def layers_of(model: Any) -> nn.ModuleList:
     """The layers that read text, from the first to the last."""
     inner = inner_model(model)
-    count = getattr(inner.config.get_text_config(), "num_hidden_layers", None)
+    count = getattr(inner.config.get_text_config(), "num_hidden_layers", 0)
     for part in (*inner.get_decoder().modules(), *inner.modules()):
         if isinstance(part, nn.ModuleList) and len(part) == count > 1:
             return part

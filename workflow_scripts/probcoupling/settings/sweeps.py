@@ -36,7 +36,7 @@ def flattened(vary: Any) -> Any:
     """`{lora: {rank: [4, 8]}}` means `{lora.rank: [4, 8]}`."""
     if not isinstance(vary, Mapping):
         return vary
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, values in vary.items():
         if isinstance(values, Mapping):
             flat |= {f"{name}.{key}": inner for key, inner in flattened(values).items()}

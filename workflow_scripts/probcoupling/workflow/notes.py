@@ -96,7 +96,7 @@ class Reporter:
             self._saw(bar)
             return draw(bar, *args, **kwargs)
 
-        tqdm.display = display  # type: ignore[method-assign]
+        tqdm.display = display  # type: ignore[method-assign, assignment]
         try:
             yield
         finally:

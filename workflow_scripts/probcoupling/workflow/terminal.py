@@ -201,7 +201,7 @@ class Terminal(logging.Filter):
         if layout.report in made:
             yield f"Report: {layout.report}"
             return
-        files = []
+        files: list[str] = []
         for job in sorted(dag.targetjobs, key=first_output):
             files += [f for f in job.output if f in dag.targetfiles] or job.output[:1] or job.input
         yield from (f"Result: {file}" for file in files[:MOST_SENTENCES] if file != table)

@@ -106,7 +106,7 @@ def read_entities(path: Path) -> list[Entity]:
 
 def probes(definition: Definition, entities: Sequence[Entity], seed: int) -> pd.DataFrame:
     """The rows of probes.parquet: one per entity, attribute and wording."""
-    rows = []
+    rows: list[dict[str, object]] = []
     for entity in entities:
         shown = entity
         if definition.capitalise_options:

@@ -143,7 +143,8 @@ def _filled_from(one: Answers, other: Answers) -> Answers:
 def _fitting(questions: Sequence[Asked], column: str, source: QuestionSource) -> dict[str, Answers]:
     """The answers under each reading by which every key of the column means exactly one option."""
     ways = _ways_to_try(questions[0], column, source)
-    fitting, reached = {}, {}
+    fitting: dict[str, Answers] = {}
+    reached = {}
     for way, reading in {**ways, "letter or text": _by_letter_or_text}.items():
         if way not in ways and (fitting or source.answer_is):
             break  # A file that mixes letters and texts is the last thing to assume.
