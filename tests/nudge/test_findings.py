@@ -92,6 +92,11 @@ def test_a_readout_without_a_gradient_is_undefined_and_not_zero():
     assert finding(rows.assign(cosine=np.nan)).verdict == "too little data"
 
 
+def test_a_run_on_a_scale_names_no_confidence_rule():
+    assert finding(drawn(RISING)).confidence_rule == "stated"
+    assert finding(drawn(RISING).assign(on_scale=True)).confidence_rule == "scale"
+
+
 def test_the_figure_draws_each_line_of_the_table(tmp_path):
     nudged = {RUN: drawn(RISING), replace(RUN, method="lora"): drawn(FLAT)}
     write_csv(by_span_and_layer(nudged, ANALYSIS), tmp_path / "nudge.csv")

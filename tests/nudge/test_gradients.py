@@ -161,6 +161,7 @@ def test_the_slope_is_that_of_the_study_s_own_scale(tmp_path):
     prompts, (model, tokenizer) = read_prompts(tmp_path / "own.yaml"), examples.tiny("qwen2")
     rows, (probe,), _ = nudged(model, tokenizer, entities=1, prompts=prompts)
     real = real_slopes(model, tokenizer, probe, [("options", 0)], [0.02], "stated", prompts)
+    assert rows["on_scale"].all()
     both = real.merge(rows)
     np.testing.assert_allclose(both["real_slope"], both["slope"], rtol=0.02)
 

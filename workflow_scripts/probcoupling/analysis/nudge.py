@@ -113,7 +113,7 @@ def _described(nudged: Nudged, runs: Sequence[Run], analysis: Analysis) -> Row:
         },
         "runs": len(runs),
         "seeds": len({run.seed for run in runs}),
-        "confidence_rule": analysis.confidence_rule,
+        "confidence_rule": "scale" if "on_scale" in nudged[runs[0]] else analysis.confidence_rule,
         "names_checked": all(run.names_checked for run in runs),
         **masses.mean(),
         "low_mass": not (masses >= analysis.low_mass).all(axis=None),

@@ -117,6 +117,7 @@ class Nudger:
                 both=0.5 + lean,
                 letter_mass=letter_mass,
                 confidence_mass=confidence_mass,
+                **({"on_scale": True} if self._readout.texts.scale else {}),
             )
 
     @contextmanager
