@@ -9,6 +9,7 @@ import pyarrow as pa
 import pytest
 import yaml
 
+from probcoupling.analysis.notebook import items_from_prompts
 from probcoupling.analysis.prompt_rows import lay_out
 from probcoupling.analysis.readouts import item_readouts
 from probcoupling.errors import InputError
@@ -130,3 +131,14 @@ def test_a_killed_job_goes_on_with_the_next_entity(monkeypatch):
         run(study, target)
     run(study, target)
     assert len(done) == 6 and pd.read_parquet(target)["item"].nunique() == 5
+
+
+def test_a_question_set_is_nudged_on_the_readouts_of_its_run():
+    grid = {"methods": ["none"], "datasets": ["example"], "entities": 2}
+    study = study_with(grid, {"install": {}}, question_sets=["example"], precision="float32")
+    key = "example/tiny-random/none/none/0"
+    run(study, study.layout.table("nudge"), study.layout.run(key))
+    assert set(pd.read_csv(study.layout.table("nudge"))["dataset"]) == {"example"}
+    nudged = pd.read_parquet(study.layout.nudge(key)).groupby("item")["both"].first()
+    read = items_from_prompts(pd.read_parquet(study.layout.run(key))).set_index("item")["both"]
+    assert nudged.tolist() == pytest.approx(read[nudged.index].tolist(), abs=1e-5)
