@@ -34,6 +34,7 @@ CASES = {
     "lora-detailed": (Lora(), "detailed", PAPER),
     "fft": (Full(), "concise", PAPER),
 }
+USUAL = [*CASES] if ON_GPU else ["lora-best", "fft-best", "lora-concise"]
 
 
 def workload(name, passages, steps=None):
@@ -131,7 +132,7 @@ def compare(case, name):
 
 
 if __name__ == "__main__":
-    cases, names = chosen(CASES, [*CASES])
+    cases, names = chosen(CASES, USUAL)
     for name in names:
         for case in cases:
             compare(case, name)
