@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint envs/requirements.txt
 PYTEST := OMP_NUM_THREADS=1 CUDA_VISIBLE_DEVICES= $(BIN)/pytest --numprocesses 2 --dist worksteal --ignore tests/gpu
-BENCHMARKS := readouts nudge training scratch requests data aggregation
+BENCHMARKS := readouts training limit nudge scratch requests data aggregation
 
 .PHONY: run test test-full test-gpu lint bench
 
