@@ -31,15 +31,15 @@ STEP += f' >&"${ECHO}"'
 COMMAND = f"{PYTHON} -m probcoupling.workflow.commands" + " {params.command} 2>&1 | tee {log:q}"
 ENVIRONMENT = "../envs/conda.yaml"
 # As in `0+context_passages=5`. Snakemake cannot pass a wildcard with a comma to a cluster job.
-VARIED = r"(?:\+[A-Za-z0-9_.+=-]+)?"
+VARIED = r"(?:[+][-A-Za-z0-9_.+=]+)?"
 
 
 wildcard_constraints:
-    dataset=SLUG + VARIED,
+    dataset=f"{SLUG}{VARIED}",
     model=SLUG,
     source=SLUG,
     method="lora|fft|icl|none",
-    seed=r"\d+" + VARIED,
+    seed=rf"\d+{VARIED}",
     size="[A-Z]+",
     events=r"\d+",
     condition="paired|control",

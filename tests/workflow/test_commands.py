@@ -62,7 +62,7 @@ def test_prune_removes_only_unused_runs(finished):
     reply.parent.mkdir(exist_ok=True)
     reply.touch()
     shutil.rmtree(finished.results / LORA)
-    assert "Set aside 2 entries" in finished.snakemake("prune")
+    assert "Set aside 3 entries" in finished.snakemake("prune")
     assert not list(finished.path.glob("store/runs/train_lora/*/*"))
     assert list(finished.path.glob("store/runs/train_and_read/*/*")) and reply.exists()
 

@@ -8,6 +8,7 @@ import textwrap
 import pytest
 import yaml
 
+from probcoupling.readouts.prompt_file import read_prompts
 from probcoupling.settings.loading import load_settings
 from probcoupling.workflow.study import Study
 from tests.workflow.checkout import ROOT
@@ -52,8 +53,15 @@ def test_the_modules_and_tests_that_commands_name_exist():
     assert [p for p in modules + tests if "NAME" not in p and not (ROOT / p).exists()] == []
 
 
+def test_the_prompts_file_is_read(tmp_path):
+    (tmp_path / "own.yaml").write_text(block_with("yaml", "scale:"))
+    assert len(read_prompts(tmp_path / "own.yaml").scale) == 101
+
+
 # tests/data/entities/test_definition.py builds corpora from the blocks that are datasets.
-@pytest.mark.parametrize("block", [b for b in blocks("yaml") if not b.startswith("attribute:")])
+@pytest.mark.parametrize(
+    "block", [b for b in blocks("yaml") if not b.startswith("attribute:") and "scale:" not in b]
+)
 def test_settings_plan(block, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     settings = yaml.safe_load(block)
@@ -62,7 +70,7 @@ def test_settings_plan(block, tmp_path, monkeypatch):
     (tmp_path / "mine.yaml").write_text(block)
     (tmp_path / "mass.py").write_text(block_with("python", "def draw("))
     (tmp_path / "config.yaml").write_text(yaml.safe_dump(settings))
-    if "experiments" in settings:
+    if settings.keys() & {"experiments", "vary"}:
         (tmp_path / "config.yaml").write_text("study: mine.yaml")
     for study in settings.get("overrides", [None]):
         assert Study(load_settings({"study": study})).runs

@@ -98,7 +98,7 @@ def _panel(ax: Axes, rows: pd.DataFrame, column: str, styles: dict[str, tuple[st
         colour, marker = styles[str(line)]
         ax.plot(own["x"], own[column], color=colour, alpha=0.7)
         marks.intervals(ax, own, column, own["x"], colour=colour, vertical=True)
-        hollow = own["low_mass"]
+        hollow = own["low_mass"] & ("completion" not in column)
         marks.points(
             ax, own["x"], own[column], gid=column, colour=colour, hollow=hollow, marker=marker
         )

@@ -57,9 +57,9 @@ class Terminal(logging.Filter):
         """Whether Snakemake prints the record."""
         event, text = get_event(record), str(record.msg)
         if event == LogEvent.WORKFLOW_STARTED:
-            asked, workflow = self._workflow.output_settings, self._workflow
-            self._active = not (wants_detail(workflow) or asked.quiet)
-            self._active &= not (workflow.dryrun or workflow.touch)
+            asked = self._workflow.output_settings
+            self._active = not (wants_detail(self._workflow) or asked.quiet or asked.dryrun)
+        self._active &= not self._workflow.touch  # which is known only after the start
         if not self._active:
             return True
         if text == NOTHING_TO_BE_DONE_MSG:  # Snakemake then calls no handler of the rules.
