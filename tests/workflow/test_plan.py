@@ -39,7 +39,7 @@ def test_the_papers_grid(paper):
     assert steps["scratch"] == 4 * 5 + 1
     assert steps["fetch"] == models
     assert steps["llm_passages"] == datasets * 5
-    assert steps["figure"] == 12 + 1 + 11
+    assert steps["figure"] == (12 + 6) + (11 + 4)  # the paper's and ours, under either rule
 
 
 def assert_rules_name_the_inputs_of_their_jobs(checkout, planned, *arguments):
@@ -137,7 +137,7 @@ def test_plan_by_model_and_for_the_main_text(paper, tmp_path, monkeypatch, capsy
 @pytest.mark.parametrize("wordings", [1, 4])
 def test_a_hosted_models_requests_are_those_that_its_readout_makes(smoke, wordings):
     hosted = {"registry": {"hosted": {"endpoint": {"model": "any"}}}, "models": ["hosted"]}
-    planned = study("smoke", wordings=wordings, **hosted)
+    planned = study("smoke", wordings=wordings, independent_draw=True, **hosted)
     (run,) = [p for p in planned.runs if p.run.key.endswith("hosted/asserted-detailed/icl/0")]
     assert run.readout.unrelated
     probes = pd.read_parquet(smoke.results / "data/occupation/probes.parquet")

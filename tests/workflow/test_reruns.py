@@ -12,6 +12,7 @@ from tests.workflow.checkout import LORA, PACKAGE, Checkout, model_work
 TRAIN = f"results/smoke/{LORA}/training.json"
 READ = f"results/smoke/{LORA}/readouts.parquet"
 FFT = "runs/occupation/tiny-random/frequency-concise/fft/0/readouts.parquet"
+OF_LORA = {f"{LORA}/{file}" for file in ("training.json", "readouts.parquet", "nudge.parquet")}
 AGGREGATES = ("tables/", "figures/", "report.html")
 
 
@@ -68,17 +69,17 @@ def test_kept_full_weights_are_not_retrained_for_a_prompt(finished):
 def test_training_code_reruns_training_and_what_follows(finished):
     finished.append(f"{PACKAGE}/training/loop.py", "EDITED = True")
     pending = finished.pending()
-    assert model_work(pending) == {f"{LORA}/training.json", f"{LORA}/readouts.parquet", FFT}
+    assert model_work(pending) == {*OF_LORA, FFT}
     assert "figures/fig3.png" in pending
     assert "figures/fig2.png" not in pending
 
 
-def test_a_statistic_or_the_confidence_rule_reruns_no_model(finished):
+def test_a_statistic_or_the_confidence_rule_reruns_no_readout(finished):
     finished.append(f"{PACKAGE}/analysis/statistics.py", "EDITED = True")
     finished.configure(analysis={"confidence_rule": "leading-digit"})
     pending = finished.pending()
     assert "tables/fig3.csv" in pending
-    assert all(output.startswith(AGGREGATES) for output in pending)
+    assert all(output.startswith(AGGREGATES) or "/nudge." in output for output in pending)
 
 
 def test_a_new_seed_adds_only_its_own_runs(finished):
@@ -98,7 +99,7 @@ def test_a_new_model_adds_only_its_own_runs(finished):
 def test_the_rank_changed_and_changed_back_trains_once(finished):
     before = (finished.path / READ).read_bytes()
     finished.configure(lora={"rank": 2})
-    assert model_work(finished.pending()) == {f"{LORA}/training.json", f"{LORA}/readouts.parquet"}
+    assert model_work(finished.pending()) == OF_LORA
     assert finished.computed(TRAIN) == ["train_lora"]
     assert rank(finished) == 2
 
@@ -125,7 +126,7 @@ def test_nothing_stale_passes_without_snakemakes_records(finished):
     assert model_work(finished.pending()) == set()
 
     finished.configure(lora={"rank": 2})
-    assert model_work(finished.pending()) == {f"{LORA}/training.json", f"{LORA}/readouts.parquet"}
+    assert model_work(finished.pending()) == OF_LORA
     assert old.exists(), "a dry run must leave the specs of a running study alone"
     (finished.path / TRAIN).touch()
     assert f"{LORA}/training.json" in finished.pending()
