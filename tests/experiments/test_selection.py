@@ -59,9 +59,9 @@ def test_scratch_can_run_alone():
     ("study", "expected"),
     [
         ("paper", ALL),
-        ("quick", ALL - {"leakage", "mixtures", "framing"}),
-        ("smoke", ALL),
-        ("workstation", ALL - {"framing"}),
+        ("quick", {"questions", "install", "nudge", "scratch"}),
+        ("smoke", ALL | {"nudge"}),
+        ("workstation", ALL - {"framing"} | {"nudge"}),
     ],
 )
 def test_a_change_to_one_experiment_leaves_a_built_in_study_its_others(study, expected, capsys):
@@ -71,7 +71,7 @@ def test_a_change_to_one_experiment_leaves_a_built_in_study_its_others(study, ex
 
 def test_the_small_example_runs_one_model_in_context():
     study = plan(study=SMALL)
-    assert [(p.run.method, p.readout.entities) for p in study.runs] == [("icl", 10), ("none", 10)]
+    assert [(p.run.method, p.readout.entities) for p in study.runs] == [("icl", 25), ("none", 25)]
     assert experiments(study) == {"install"}
 
 

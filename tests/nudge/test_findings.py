@@ -59,6 +59,20 @@ def test_a_rise_is_supported_and_its_sentence_gives_the_depth():
     assert finding(drawn(np.array(RISING) / 3, 200)).verdict == "small"
 
 
+def test_a_rise_where_a_push_does_next_to_nothing_is_small():
+    rows = drawn(RISING)
+    row = finding(rows.assign(slope=rows["slope"] / 1000))
+    assert row.verdict == "small" and "hardly moves the stated number" in row.reason
+
+    rows = drawn([0.4, 0.4, 0.55, 0.0, 0.0, 0.0, 0.0, 0.0], 100)
+    late = (rows["span"] == "answer") & (rows["layer"] > 5)
+    row = finding(
+        rows.assign(cosine=rows["cosine"] + 0.45 * late, slope=rows["slope"].mask(late, 0))
+    )
+    assert (row.verdict, row.depth) == ("small", 2)
+    assert "again later, where a push hardly moves" in row.reason and "on the options" in row.reason
+
+
 @pytest.mark.parametrize(
     "means", [[0.0] * 8, FLAT, [-0.4] + [0.0] * 7], ids=["none", "input alone", "back to 0"]
 )

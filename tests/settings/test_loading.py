@@ -25,7 +25,7 @@ def load(config="", **command_line):
 def test_each_layer_overrides_the_one_before():
     config = "overrides:\n  quick:\n    lora: {rank: 4, epochs: 2}\n"
     lora = load(config, lora={"epochs": "7"}).lora
-    assert (lora.batch, lora.learning_rate, lora.rank, lora.epochs) == (16, 1e-3, 4, 7)
+    assert (lora.batch, lora.learning_rate, lora.rank, lora.epochs) == (16, 5e-4, 4, 7)
 
 
 def test_overrides_reach_only_their_study():
@@ -78,15 +78,18 @@ def test_every_path_may_start_at_home(tmp_path, monkeypatch):
     (home / "titles").touch()
     (home / "mine.yaml").write_text(
         "{store: ~/s, question_folder: ~/q, frozen_corpus: ~/c, datasets: ~/d.yaml,"
-        " questions: ~/q.csv, registry: {m: {id: ~/m, size: 1, chat: true}},"
+        " registry: {m: {id: ~/m, size: 1, chat: true}},"
         " figures: {f: {file: ~/f.py, table: fig3}}}"
     )
     s = load(study="~/mine.yaml")
-    paths = [s.store, s.question_folder, s.frozen_corpus, *s.datasets, *s.questions]
+    paths = [s.store, s.question_folder, s.frozen_corpus, *s.datasets]
     paths += [s.registry["m"].id, s.figures["f"].file, s.study_file]
     assert {Path(path).parent for path in paths} == {home}
-    study = Study(load(study="smoke", names={"method": "titles", "titles": "~/titles"}))
-    assert home / "titles" in [job.files.get("titles") for job in study.jobs.values()]
+    (home / "q.csv").write_text("question,option_a,option_b\nIs ice cold?,yes,no\nUp?,up,down\n")
+    names = {"method": "titles", "titles": "~/titles"}
+    study = Study(load(study="smoke", names=names, questions="~/q.csv"))
+    read = {path for job in study.jobs.values() for path in job.files.values()}
+    assert {home / "titles", home / "q.csv"} <= read
 
 
 def test_a_store_in_a_folder_named_tilde_is_not_left_behind():
@@ -177,4 +180,5 @@ def test_every_setting_is_documented():
     page = (ROOT / "docs/settings.md").read_text()
     assert [name for name in Settings.model_fields if f"`{name}`" not in page] == [
         "study_file",
+        "as_written",
     ]

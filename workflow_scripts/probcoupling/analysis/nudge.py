@@ -38,9 +38,12 @@ TABLE += [*with_intervals("cosine", "slope", "rise"), "size", "chat", "seeds", "
 TABLE += ["generator", "names_checked", "letter_mass", "confidence_mass", "low_mass"]
 MASSES = ["letter_mass", "confidence_mass"]
 SPAN_WORDS = {"evidence": "the evidence", "options": "the options", "answer": "the last token"}
+FAINT = "where a push hardly moves the stated number"
 
 ALIGNED = 0.1
 """The readouts share directions at a layer if a mean cosine is significant and at least this."""
+SMALLEST_SLOPE = 1e-3
+"""Under this, a push hardly moves the stated number. A cosine has no scale, so it cannot tell."""
 SMALLEST_ERROR = 1e-3
 """No standard error counts as less, so that rounding is never significant."""
 FLIPS_AT_ONCE = 250
@@ -71,7 +74,10 @@ def with_nudge_findings(findings: pd.DataFrame, nudged: Nudged, analysis: Analys
     """`findings` with a row for each model and method that was nudged, after the model's others."""
     groups = grouped(_in_order(nudged), lambda r: (r.model, r.method, r.varied, r.on_questions))
     rows = [_described(nudged, runs, analysis) for runs in groups]
-    tests = [_Test.of(_by_entity(nudged, runs, "cosine"), analysis) for runs in groups]
+    tests = [
+        _Test.of(_by_entity(nudged, runs, "cosine"), _by_entity(nudged, runs, "slope"), analysis)
+        for runs in groups
+    ]
     for row, test in zip(rows, tests, strict=True):
         row["p"] = np.nan if row["low_mass"] or test.n < analysis.fewest_entities else test.p
     count = max(1, sum(not np.isnan(row["p"]) for row in rows))
@@ -134,7 +140,7 @@ class _Test:
     largest_t: Array
 
     @classmethod
-    def of(cls, cosine: pd.DataFrame, analysis: Analysis) -> "_Test":
+    def of(cls, cosine: pd.DataFrame, slope: pd.DataFrame, analysis: Analysis) -> "_Test":
         values = np.hstack([cosine, _rise(cosine)])
         counts, filled = (~np.isnan(values)).sum(axis=0), np.nan_to_num(values)
         squares = (filled**2).sum(axis=0)
@@ -161,6 +167,7 @@ class _Test:
         # A cosine that only climbs back from below 0 shows nothing shared, so it must be positive.
         places["gain"] = places[["cosine", "rise"]].min(axis=1, skipna=False)
         places["p"] = places[["cosine_p", "rise_p"]].max(axis=1)
+        places["moves"] = (slope.mean() >= SMALLEST_SLOPE).astype(float)
         return cls(int(cosine.notna().any(axis=1).sum()), places, np.array(largest))
 
     @property
@@ -168,17 +175,21 @@ class _Test:
         return float(self.places["p"].min())
 
     def peak(self, alpha: float) -> pd.Series:
-        """The place above layer 0 that gains most, among the significant ones if there are any."""
+        """The place above layer 0 that gains most, among the significant ones if there are any.
+
+        Of those, the ones where a push moves the stated number come first.
+        """
         above = self.places.drop(0, level="layer")
         found = above[above["p"] <= alpha]
-        return (found if len(found) else above).sort_values("gain", ascending=False).iloc[0]
+        order = ["moves", "gain"] if len(found) else ["gain"]
+        return (found if len(found) else above).sort_values(order, ascending=False).iloc[0]
+
+    def aligned_places(self, alpha: float) -> pd.DataFrame:
+        return self.places[(self.places["cosine_p"] <= alpha) & (self.places["cosine"] >= ALIGNED)]
 
     def aligned(self, alpha: float) -> list[int]:
         """The unbroken stretch of aligned layers around the highest cosine. It may be empty."""
-        cosine = self.places["cosine"]
-        layers = (
-            cosine[(self.places["cosine_p"] <= alpha) & (cosine >= ALIGNED)].groupby("layer").max()
-        )
+        layers = self.aligned_places(alpha)["cosine"].groupby("layer").max()
         stretch = np.cumsum(np.diff(layers.index, prepend=-2) > 1)
         return list(layers.index[stretch == stretch[layers.argmax()]]) if len(layers) else []
 
@@ -214,6 +225,9 @@ def _verdict(row: Row, test: _Test, analysis: Analysis) -> tuple[str, str]:
             f"Both readouts depend in part on the same directions {start}up to layer {layers[-1]} "
             f"of {len(highest)} (cosine at most {highest[layers].max():.2f})"
         )
+        later = test.aligned_places(analysis.alpha).query(f"layer > {layers[-1]}")["moves"]
+        if len(later):
+            depth += ", and again later" + f", {FAINT}" * (not later.any())
     else:
         depth = f"No layer was found where the readouts' directions have a cosine of {ALIGNED}"
     if row["q"] > analysis.alpha:
@@ -222,9 +236,10 @@ def _verdict(row: Row, test: _Test, analysis: Analysis) -> tuple[str, str]:
         return NOT_DETECTED, f"{depth}; no rise over layer 0 was found{cause}, and {power}."
     peak = test.peak(analysis.alpha)
     span, layer = peak.name
-    verdict = SUPPORTED if peak["gain"] >= analysis.smallest_effect else SMALL
+    verdict = SUPPORTED if peak["moves"] and peak["gain"] >= analysis.smallest_effect else SMALL
+    meaning = f"which points{' weakly' * (verdict == SMALL)} to shared computation"
     return verdict, (
         f"{depth}; on {SPAN_WORDS[span]} the cosine rises from {peak['cosine'] - peak['rise']:z.2f}"
-        f" at layer 0 to {peak['cosine']:.2f} at layer {layer}, which points"
-        f"{' weakly' * (verdict == SMALL)} to shared computation."
+        f" at layer 0 to {peak['cosine']:.2f} at layer {layer}, "
+        f"{meaning if peak['moves'] else FAINT}."
     )
