@@ -28,6 +28,9 @@ RUNS += runs_of("none", "none")
 KINDS = ("fig2", "fig3", "fig4", "fig5", "fig6", "fig13")
 
 
+OF_ENTITIES = [figure.name for figure in EXPERIMENT_OF if figure.name != "calibration"]
+
+
 def run_steps(runs, inputs, out, names=KINDS, analysis=QUICK, **more):
     for name in names:
         table(make_task(out, inputs), name=name, runs=runs, analysis=analysis, **more)
@@ -42,7 +45,7 @@ def written(tmp_path_factory):
     return (
         inputs,
         folder / "out",
-        run_steps(RUNS, inputs, folder / "out", [f.name for f in EXPERIMENT_OF]),
+        run_steps(RUNS, inputs, folder / "out", OF_ENTITIES),
     )
 
 
@@ -101,7 +104,7 @@ def test_one_job_for_both_rules_gives_the_tables_of_a_study_under_each(tmp_path)
     for analysis, suffix in ((ours, ""), (papers, ours.other_suffix)):
         alone = run_steps(RUNS, inputs, tmp_path / analysis.confidence_rule, analysis=analysis)
         if suffix:  # The second set says nothing of further rules.
-            del alone["sensitivity"]
+            del alone["sensitivity"], alone["wordings"]
             alone["findings"] = alone["findings"].assign(
                 lowest_over_rules=np.nan, reason=both[f"findings{suffix}"]["reason"]
             )

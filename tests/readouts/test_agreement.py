@@ -45,6 +45,8 @@ def twin(name, **overrides):
     config = AutoConfig.for_model(name)
     sizes = config.get_text_config().to_dict()
     windows = {key: BEYOND_THE_TRIAL for key in REACHES if isinstance(sizes.get(key), int)}
+    # With few index heads many keys tie at 0, and which of them win depends on the text's length.
+    windows |= {"index_n_heads": 32} if "index_n_heads" in sizes else {}
     model = tiny_twin(config, **windows | overrides)
     generator = torch.Generator().manual_seed(0)
     for weight in model.parameters():
