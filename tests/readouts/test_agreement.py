@@ -73,6 +73,12 @@ def test_an_architecture_matches_plain_passes_on_the_fastest_engine(name, engine
     assert engine_that_matches(twin(name)) == engine
 
 
+def test_doge_is_read_only_while_it_keeps_every_key():
+    assert engine_that_matches(twin("doge", keep_window_size=2048))
+    with pytest.raises(InputError, match="not a causal language model beyond 32 tokens"):
+        read(twin("doge"))
+
+
 @pytest.mark.slow
 def test_every_architecture_matches_plain_passes_or_is_refused():
     """`-s` shows which is which."""

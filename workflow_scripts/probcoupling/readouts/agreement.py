@@ -62,6 +62,12 @@ def choose_engine(
     if not findings.causal:
         examination.require_causal()
         findings.causal = True
+    if window := getattr(model.config.get_text_config(), "keep_window_size", None):
+        require(
+            longest() <= window,
+            f"{_name(model)} is not a causal language model beyond {window:,} tokens, as the keys "
+            "that it keeps then depend on the text's length. Show fewer passages.",
+        )
     if reason := _needs_whole_prompts(model, longest):
         return WHOLE, [f"Each prompt is computed whole, because {reason}."]
     reasons: list[str] = []
