@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from probcoupling.errors import require
+from probcoupling.errors import model_name, require
 
 
 def require_causal(model: Any, predictions: np.ndarray, tolerance: float) -> None:
@@ -21,7 +21,7 @@ def require_causal(model: Any, predictions: np.ndarray, tolerance: float) -> Non
     leaks = between_texts > tolerance * between_positions
     require(
         not leaks,
-        f"{model.name_or_path or 'This model'} (type {model.config.model_type}) is not a causal "
+        f"{model_name(model)} is not a causal "
         "language model: what it predicts after a token depends on the tokens that follow. Choose "
         "a model that reads from left to right.",
     )

@@ -22,7 +22,7 @@ from torch import Tensor
 
 from probcoupling.analysis.prompt_rows import confidence
 from probcoupling.analysis.settings import Rule
-from probcoupling.errors import InputError, require
+from probcoupling.errors import InputError, model_name, require
 from probcoupling.nudge.gradients import (
     Gradients,
     Term,
@@ -134,10 +134,9 @@ class Nudger:
             raise self._unsuited(f"its gradients cannot be computed: {cause}") from error
 
     def _unsuited(self, reason: str) -> InputError:
-        name = f"{self._model.name_or_path or 'This model'} (type {self._model.config.model_type})"
         return InputError(
-            f"{name} cannot be nudged, as {reason}. To leave it out, list the other models under "
-            "`experiments.nudge`."
+            f"{model_name(self._model)} cannot be nudged, as {reason}. To leave it out, list the "
+            "other models under `experiments.nudge`."
         )
 
     def _asked(self, queries: Iterator[Query]) -> Asked:

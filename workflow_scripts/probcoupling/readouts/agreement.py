@@ -13,7 +13,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import torch
 
-from probcoupling.errors import InputError, require
+from probcoupling.errors import InputError, model_name, require
 from probcoupling.models.causality import require_causal
 from probcoupling.models.twin import VOCABULARY, tiny_twin
 from probcoupling.models.widening import precision_of
@@ -65,8 +65,8 @@ def choose_engine(
     if window := getattr(model.config.get_text_config(), "keep_window_size", None):
         require(
             longest() <= window,
-            f"{_name(model)} is not a causal language model beyond {window:,} tokens, as the keys "
-            "that it keeps then depend on the text's length. Show fewer passages.",
+            f"{model_name(model)} is not a causal language model beyond {window:,} tokens, as the "
+            "keys that it keeps then depend on the text's length. Show fewer passages.",
         )
     if reason := _needs_whole_prompts(model, longest):
         return WHOLE, [f"Each prompt is computed whole, because {reason}."]
@@ -205,8 +205,8 @@ class _Trial:
             raise
         except Exception as error:  # a model that needs more than text may object in any way
             raise InputError(
-                f"{_name(model)} cannot be read: its own forward pass fails on plain text, with "
-                f"{_first_line(error)}. Choose another model."
+                f"{model_name(model)} cannot be read: its own forward pass fails on plain text, "
+                f"with {_first_line(error)}. Choose another model."
             ) from error
         self.in_stem, self._at_ends, self.tolerance = plain[:, :3, :-1], plain[:, 3:], tolerance
         self._allowed = tolerance * _distance(plain[:, 1:], plain[:, :-1])
@@ -233,10 +233,6 @@ class _Trial:
 def _distance(one: np.ndarray, other: np.ndarray) -> float:
     """The root mean square difference on the watched tokens, some of which may be ruled out."""
     return float(np.sqrt(np.mean((one.clip(-99) - other.clip(-99))[..., :-1] ** 2)))
-
-
-def _name(model: Any) -> str:
-    return f"{model.name_or_path or 'This model'} (type {model.config.model_type})"
 
 
 def _first_line(error: Exception) -> str:
