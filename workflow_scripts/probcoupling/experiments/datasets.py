@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from probcoupling.data.entities.definition import check_capacity, load_definition
 from probcoupling.data.entities.targets import LEVELS
 from probcoupling.data.passages.sources import FRAMINGS, corpora_of
-from probcoupling.data.questions.public_sets import original_files
+from probcoupling.data.questions.public_sets import USUAL_SIZE, original_files
 from probcoupling.data.questions.source import QuestionSource
 from probcoupling.data.table_file import SUFFIXES
 from probcoupling.errors import InputError, require
@@ -25,6 +25,10 @@ if TYPE_CHECKING:
 
 BUILT_IN = workflow_root() / "resources" / "datasets"
 EXAMPLE_QUESTIONS = workflow_root() / "resources" / "questions" / "example.csv"
+EXAMPLE_SIZE = 24
+"""Its questions. Counting them would slow the start of every command."""
+HUB_QUESTIONS = 1500
+"""A guess at the size of a hub dataset, which is not known before its download."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +38,8 @@ class Dataset:
     """`template` or `llm` for a fictional dataset, `user` for the user's table, or `questions`."""
     files: dict[str, Path]
     """What it is made from, by role."""
+    size: int
+    """How many entities or questions to plan for."""
     names_checked: bool = False
     levels: Sequence[float] = ()
     """The distinct targets of its entities."""
@@ -103,6 +109,7 @@ def _fictional(settings: Settings) -> Iterator[Dataset]:
             name=dataset_name(path),
             generator=settings.generator,
             files={"definition": path},
+            size=settings.entities,
             names_checked=settings.names.method != "none",
             levels=settings.levels,
         )
@@ -122,7 +129,8 @@ def _users_table(settings: Settings, path: Path) -> Dataset:
     name = dataset_name(path)
     table = read_user_corpus(path, name, settings.entities)
     levels = _given_levels(settings, path, [(each.target, each.q) for each in table.entities])
-    return Dataset(name=name, generator="user", files={"table": path}, levels=levels, table=table)
+    files, size = {"table": path}, len(table.entities)
+    return Dataset(name=name, generator="user", files=files, size=size, levels=levels, table=table)
 
 
 def _given_levels(
@@ -172,6 +180,7 @@ def _frozen(settings: Settings, corpus: Path, name: str) -> Dataset:
         name=name,
         generator=min((summary["generator"] for summary in summaries), default="template"),
         files={},
+        size=settings.entities,
         names_checked=names["method"] != "none",
         levels=_given_levels(settings, folder, targets[: settings.entities]),
         frozen=folder,
@@ -180,25 +189,27 @@ def _frozen(settings: Settings, corpus: Path, name: str) -> Dataset:
 
 def _questions(settings: Settings) -> Iterator[Dataset]:
     for name in settings.question_sets:
-        files = {}
+        files, limit = {}, settings.questions_per_set
         if name == "example":
-            files = {"file": EXAMPLE_QUESTIONS}
-        elif settings.question_folder:
-            folder = Path(settings.question_folder)
-            files = {f"file:{p.relative_to(folder)}": p for p in original_files(folder, name)}
-        yield Dataset(
-            name=name, generator="questions", files=files, limit=settings.questions_per_set
-        )
+            files, size = {"file": EXAMPLE_QUESTIONS}, min(limit or EXAMPLE_SIZE, EXAMPLE_SIZE)
+        else:
+            size = limit or USUAL_SIZE[name]
+            if settings.question_folder:
+                folder = Path(settings.question_folder)
+                files = {f"file:{p.relative_to(folder)}": p for p in original_files(folder, name)}
+        yield Dataset(name=name, generator="questions", files=files, size=size, limit=limit)
     for entry in settings.questions:
         from probcoupling.data.questions.user_files import read_questions
 
         files = {} if entry.on_hub else {"file": existing_file("questions", entry.path)}
+        size = entry.sample or HUB_QUESTIONS
         if files:
-            read_questions(files["file"], entry)
+            size = len(read_questions(files["file"], entry)[: entry.sample])
         yield Dataset(
             name=dataset_name(entry),
             generator="questions",
             files=files,
+            size=size,
             limit=entry.sample,
             questions=entry,
         )

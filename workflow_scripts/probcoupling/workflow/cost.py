@@ -11,7 +11,7 @@ from probcoupling.settings.study import Model
 from probcoupling.synthetic.settings import SIZES
 
 CONCISE_TOKENS, DETAILED_TOKENS = 18, 70
-QUESTION_SET_SIZE, QUESTION_TOKENS = 1500, 110
+QUESTION_TOKENS = 110
 PROMPT_TOKENS = {"relevant": 220, "unrelated": 3 * 115}
 """Per item and wording, after shared prefixes."""
 ANSWER_TOKENS = 1.2
@@ -123,6 +123,10 @@ def _passage_tokens(source: str) -> float:
     return DETAILED_TOKENS if source.endswith("detailed") else CONCISE_TOKENS
 
 
+def _items(planned: PlannedRun, readout: Readout) -> int:
+    return min(readout.entities or planned.dataset.size, planned.dataset.size)
+
+
 def _model_cost(size: float, work: Work, seconds: float, tokens: float, disk_gb: float) -> Cost:
     return Cost(
         seconds=START_SECONDS + LOAD_SECONDS_PER_BILLION * size + seconds,
@@ -141,7 +145,7 @@ def fetch_cost(model: Model) -> Cost:
 
 def readout_cost(planned: PlannedRun) -> Cost:
     run, readout, settings = planned.run, planned.readout, planned.settings
-    items = readout.entities or settings.questions_per_set or QUESTION_SET_SIZE
+    items = _items(planned, readout)
     prompts = 2 * items * (readout.questions + 2 * readout.requests)
     prompts *= 3 if readout.unrelated else 1
     if settings.registry[run.model].endpoint:
@@ -167,7 +171,7 @@ def readout_cost(planned: PlannedRun) -> Cost:
 def nudge_cost(planned: PlannedRun, nudge: Readout) -> Cost:
     """A backward pass costs as much as a forward one. The letter prompts get two, the rest one."""
     run, settings = planned.run, planned.settings
-    items = nudge.entities or settings.questions_per_set or QUESTION_SET_SIZE
+    items = _items(planned, nudge)
     letters: float = NUDGE_TOKENS["letters"] + QUESTION_TOKENS * run.on_questions
     if run.method == "icl":
         letters += settings.context_passages * _passage_tokens(run.source)
@@ -183,7 +187,7 @@ def training_cost(planned: PlannedRun, *, kept: bool) -> Cost:
     run, settings = planned.run, planned.settings
     work: Work = "lora" if run.method == "lora" else "fft"
     recipe = settings.lora if work == "lora" else settings.fft
-    passages = (planned.readout.entities or 0) * settings.corpus.training_passages * recipe.epochs
+    passages = _items(planned, planned.readout) * settings.corpus.training_passages * recipe.epochs
     length = _passage_tokens(run.source)
     seconds = passages / recipe.batch * _at(run.size, STEP_SECONDS[work])
     seconds += passages * length * _at(run.size, TOKEN_SECONDS[work])

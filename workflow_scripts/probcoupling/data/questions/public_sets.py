@@ -19,6 +19,8 @@ NAMES = ("truthfulqa", "mmlu", "aqua-rat", "alphanli", "winogrande")
 
 PAPER_SIZE = {"mmlu": 2000, "aqua-rat": 2000}
 """The paper takes a random subset of these, and the other sets whole."""
+USUAL_SIZE = {"truthfulqa": 790, "alphanli": 1532, "winogrande": 1267} | PAPER_SIZE
+"""How many questions each set gives by default."""
 
 # Alternatives, best first: of each set's groups of patterns, the first that matches is read.
 _ORIGINALS = {
