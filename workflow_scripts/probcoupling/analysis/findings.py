@@ -298,17 +298,27 @@ def detectable(
     return float(np.tanh((norm.isf(analysis.alpha / tests) + norm.ppf(POWER)) * np.sqrt(variance)))
 
 
+def things_of(row: Row) -> str:
+    return "questions" if row["generator"] == "questions" else "entities"
+
+
+def why_too_little(row: Row, counted: str, analysis: Analysis) -> str:
+    """Why a row can have no verdict, or nothing if it can. `counted` says what `n` counts."""
+    if row["low_mass"]:
+        return "The model put too little probability on the answers that are read."
+    if row["n"] < (needed := analysis.fewest_entities):
+        return f"Only {row['n']} {things_of(row)} {counted}, and {needed} are needed."
+    return ""
+
+
 def _verdict(
     question: ResearchQuestion, row: Row, tests: int, analysis: Analysis
 ) -> tuple[str, str]:
     """The verdict and its sentence."""
     r, n, threshold = row["estimate"], row["n"], analysis.smallest_effect
-    things = "questions" if row["generator"] == "questions" else "entities"
-    if row["low_mass"]:
-        return TOO_LITTLE, "The model put too little probability on the answers that are read."
-    if n < analysis.fewest_entities:
-        needed = analysis.fewest_entities
-        return TOO_LITTLE, f"Only {n} {things} {question.counted}, and {needed} are needed."
+    things = things_of(row)
+    if why := why_too_little(row, question.counted, analysis):
+        return TOO_LITTLE, why
     if row["q"] <= analysis.alpha and r > 0:
         verdict = SUPPORTED if r >= threshold else SMALL
         clauses = [f"{question.found}{', weakly' * (verdict == SMALL)} (r = {r:.2f}){_scale(row)}"]

@@ -21,6 +21,8 @@ from probcoupling.analysis.findings import (
     SMALL,
     SUPPORTED,
     TOO_LITTLE,
+    things_of,
+    why_too_little,
 )
 from probcoupling.analysis.members import grouped
 from probcoupling.analysis.resampling import bootstrap_weights
@@ -212,12 +214,9 @@ class _Test:
 
 def _verdict(row: Row, test: _Test, analysis: Analysis) -> tuple[str, str]:
     """The verdict and its sentence."""
-    things = "questions" if row["generator"] == "questions" else "entities"
-    if row["low_mass"]:
-        return TOO_LITTLE, "The model put too little probability on the answers that are read."
-    if test.n < analysis.fewest_entities:
-        needed = analysis.fewest_entities
-        return TOO_LITTLE, f"Only {test.n} {things} were nudged, and {needed} are needed."
+    things = things_of(row)
+    if why := why_too_little(row, "were nudged", analysis):
+        return TOO_LITTLE, why
     if layers := test.aligned(analysis.alpha):
         start = f"from layer {layers[0]} " if layers[0] else ""
         highest = test.places["cosine"].groupby("layer").max()

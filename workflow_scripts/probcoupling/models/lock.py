@@ -91,3 +91,8 @@ def model_folder(lock: Lock, store: Path) -> Path:
 def weights_folder(epoch: int | None = None) -> str:
     """Where training leaves the weights of an epoch, beside its log. By default, of the best."""
     return f"epoch-{epoch}" if epoch else "weights"
+
+
+def is_weights_folder(name: str) -> bool:
+    number = name.rpartition("-")[2]
+    return name == weights_folder(int(number) if number.isdecimal() else None)

@@ -85,13 +85,16 @@ def _check_context(settings: Settings, run: Run) -> None:
 
 def _check_values_matter(settings: Settings, jobs: Sequence[Job]) -> None:
     """A sweep over a setting that no job reads would show a flat line that means nothing."""
+    named: dict[str, list[Job]] = defaultdict(list)
+    for job in jobs:
+        for part in re.split("[/+]", job.output):
+            named[part].append(job)
     for name, values in settings.vary.items():
         work: dict[frozenset[str], str] = {}
         for value in map(label, values):
-            part = varied_text({name: value})
-            own = (job for job in jobs if part in re.split("[/+]", job.output))
             done = frozenset(
-                repr((job.step, job.settings, job.files, job.precision)) for job in own
+                repr((job.step, job.settings, job.files, job.precision))
+                for job in named[varied_text({name: value})]
             )
             require(done, f"`vary`: `{name}` reaches no run of this study. Remove it, or add some.")
             require(

@@ -9,6 +9,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from probcoupling.errors import require
+from probcoupling.models.lock import is_weights_folder
 from probcoupling.workflow.store.entries import Store
 from probcoupling.workflow.store.specs import RECEIPTS, read_receipt
 from probcoupling.workflow.study import Study
@@ -82,9 +83,7 @@ def _receipts(study: Path) -> Iterator[Path]:
             folders.clear()
             continue
         seen.add(real)
-        for path in (
-            Path(parent, name) for name in files if not name.startswith(("weights", "epoch-"))
-        ):
+        for path in (Path(parent, name) for name in files if not is_weights_folder(name)):
             require(
                 path.exists() or not path.is_symlink(),
                 f"{path} is a link that leads nowhere, so nothing was pruned. Mend or delete it.",

@@ -17,6 +17,7 @@ from probcoupling.hashing import digest
 from probcoupling.models.hardware import CPU, Hardware, choose_hardware
 from probcoupling.models.lock import (
     Lock,
+    is_weights_folder,
     model_folder,
     read_lock,
     require_unchanged,
@@ -212,8 +213,9 @@ def _model_files(lock: Path, store: Store) -> dict[str, int]:
 def publish(source: Path, folder: Path) -> None:
     """Copy files, so that no study can alter an entry; link to folders, which hold weights."""
     if (source / weights_folder()).is_dir():  # an earlier training may have kept more epochs
-        for epoch in filter(Path.is_symlink, list(folder.glob("epoch-*"))):
-            epoch.unlink()
+        for old in list(folder.glob("*")):
+            if old.is_symlink() and is_weights_folder(old.name):
+                old.unlink()
     for path in source.glob("[!.]*"):
         place = folder / path.name
         if path.is_dir():
