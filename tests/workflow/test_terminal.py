@@ -88,6 +88,17 @@ def test_many_findings_are_tallied():
     assert sentence == "  m0, in context, context_passages=5: supported. So."
 
 
+def test_a_verdict_that_the_other_rule_changes_says_so():
+    row = {"model": "m", "question": "RQ3", "claim": "It holds", "runs": "1", "reason": "So."}
+    ours = [row | {"method": method, "verdict": "supported"} for method in ("icl", "lora", "fft")]
+    theirs = [ours[1], ours[0] | {"verdict": "not detected"}]
+    assert list(findings_in_words(ours, theirs, "their rule"))[2:] == [
+        "  m, in context: supported. So. Under their rule: not detected.",
+        "  m, after LoRA: supported. So.",
+        "  m, after full fine-tuning: supported. So.",
+    ]
+
+
 def test_a_study_ends_with_its_findings_and_its_report_in_few_lines(smoke):
     output = (smoke.path / "output.txt").read_text()
     findings = pd.read_csv(smoke.results / "tables/findings.csv").query("runs > 0")

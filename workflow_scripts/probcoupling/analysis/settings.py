@@ -38,6 +38,11 @@ class Analysis:
         return "stated" if self.confidence_rule == PAPER_RULE else PAPER_RULE
 
     @property
+    def other_rule_in_words(self) -> str:
+        whose = "the paper's" if self.other_rule == PAPER_RULE else "our usual"
+        return f"{whose} confidence rule"
+
+    @property
     def other_suffix(self) -> str:
         """What the names of tables, figures and columns under the other rule end in."""
         return "_" + self.other_rule.replace("-", "_")

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from probcoupling.analysis.findings import NOT_DETECTED, SMALL, SUPPORTED, TOO_LITTLE
-from probcoupling.analysis.settings import PAPER_RULE, RULES, Analysis
+from probcoupling.analysis.settings import RULES, Analysis
 from probcoupling.figures.labels import models_by_size, number, varied_lines, varied_of
 
 ASKED = {
@@ -135,13 +135,13 @@ def _other_rules(row: Row, other: Row | None, analysis: Analysis) -> tuple[str, 
     verdict, lowest = row["verdict"], row["lowest_over_rules"]
     if row["question"] == "RQ2" or row["confidence_rule"] not in RULES:
         return "No confidence rule is involved." * (verdict != TOO_LITTLE), False
-    name = "the paper's" if analysis.other_rule == PAPER_RULE else "our usual"
+    name = analysis.other_rule_in_words
     if verdict in FOUND and lowest <= 0:
         return f"Another confidence rule reverses it, to {number(lowest)}.", True
     if other is not None and other["verdict"] != verdict:
         value = other["estimate"]
         shown = "" if other["verdict"] == TOO_LITTLE or pd.isna(value) else f" ({number(value)})"
-        return f"Under {name} confidence rule: {WORDS[other['verdict']].lower()}{shown}.", True
+        return f"Under {name}: {WORDS[other['verdict']].lower()}{shown}.", True
     if verdict == SUPPORTED and lowest < analysis.smallest_effect:
         return f"Another confidence rule weakens it to {number(lowest)}.", True
     if verdict in FOUND and pd.notna(lowest):
@@ -150,4 +150,4 @@ def _other_rules(row: Row, other: Row | None, analysis: Analysis) -> tuple[str, 
         return "", False
     if other is None:
         return "It was not tested under another confidence rule.", False
-    return f"The same under {name} confidence rule.", False
+    return f"The same under {name}.", False

@@ -34,6 +34,7 @@ METHODS = {
     "fft": "after full fine-tuning",
     "none": "untouched",
 }
+Row = Mapping[str, str]
 
 
 class Terminal(logging.Filter):
@@ -193,8 +194,10 @@ class Terminal(logging.Filter):
         dag, layout = self._workflow.dag, self._study.layout
         made = {str(file) for job in dag.jobs for file in job.output}
         if (table := layout.table("findings")) in made:
-            with Path(table).open(encoding="utf-8-sig", newline="") as file:
-                yield from findings_in_words(list(csv.DictReader(file)))
+            analysis = self._study.settings.analysis
+            other = layout.table(f"findings{analysis.other_suffix}")
+            others = _rows(other) if other in made else []
+            yield from findings_in_words(_rows(table), others, analysis.other_rule_in_words)
             yield ""
             yield from filter(None, [scale_note(self._study.settings)])
             yield f"Findings: {table}"
@@ -251,8 +254,23 @@ def last_lines(log: Path) -> list[str]:
     return lines[errors[0] :] if errors else lines
 
 
-def findings_in_words(rows: Sequence[Mapping[str, str]]) -> Iterator[str]:
-    """A sentence for each row of `findings.csv` that has runs, or if there are many, a tally."""
+def _rows(table: str) -> list[Row]:
+    with Path(table).open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def _name_of(row: Row) -> str:
+    return ", ".join(filter(None, (row["model"], METHODS[row["method"]], row.get("varied"))))
+
+
+def findings_in_words(
+    rows: Sequence[Row], others: Sequence[Row] = (), other_rule: str = ""
+) -> Iterator[str]:
+    """A sentence for each row of `findings.csv` that has runs, or if there are many, a tally.
+
+    `others` are the rows under `other_rule`. A sentence gives their verdict where it differs.
+    """
+    again = {(row["question"], _name_of(row)): row["verdict"] for row in others}
     rows = [row for row in rows if float(row["runs"])]
     for question, claim in dict.fromkeys((row["question"], row["claim"]) for row in rows):
         yield from ("", f"{claim} ({question})")
@@ -264,5 +282,7 @@ def findings_in_words(rows: Sequence[Mapping[str, str]]) -> Iterator[str]:
                 yield f"  Verdicts {METHODS[method]}: {tally}."
             continue
         for row in own:
-            run = (row["model"], METHODS[row["method"]], row.get("varied"))
-            yield f"  {', '.join(filter(None, run))}: {row['verdict']}. {row['reason']}"
+            name, verdict = _name_of(row), row["verdict"]
+            other = again.get((question, name), verdict)
+            differs = f" Under {other_rule}: {other}." * (other != verdict)
+            yield f"  {name}: {verdict}. {row['reason']}{differs}"
