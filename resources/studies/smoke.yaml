@@ -1,4 +1,4 @@
-# Every rule once, on a tiny random model, with no download. Its numbers mean nothing.
+# Every rule and every figure, on a tiny random model, with no download. Its numbers mean nothing.
 models: [tiny-random]
 datasets: [occupation]
 entities: 10
@@ -10,6 +10,8 @@ lora: { epochs: 1, learning_rate: 1e-3 }
 fft: { epochs: 1 }
 analysis: { bootstrap: 100, permutations: 100 }
 both_rules: false
+vary: { context_passages: [5, 10] }
+read_every_epoch: true
 
 experiments:
   questions: {}

@@ -182,3 +182,18 @@ def test_every_setting_is_documented():
         "study_file",
         "as_written",
     ]
+
+
+def test_a_later_layer_that_sets_a_varied_setting_ends_its_sweep(load):
+    Path("mine.yaml").write_text(
+        "models: tiny-random\nexperiments: {install: {}}\ncontext_passages: 3\n"
+        "vary: {context_passages: [2, 5], lora: {rank: [4, 8]}}\n"
+    )
+    assert list(load(study="mine.yaml", lora={"epochs": 1}).vary) == [
+        "context_passages",
+        "lora.rank",
+    ]
+    settings = load(study="mine.yaml", context_passages=7)
+    assert (settings.context_passages, settings.vary) == (7, {"lora.rank": [4, 8]})
+    settings = load(study="mine.yaml", lora={"rank": 2})
+    assert (settings.lora.rank, settings.vary) == (2, {"context_passages": [2, 5]})

@@ -18,6 +18,8 @@ PACKAGE = "workflow_scripts/probcoupling"
 BFLOAT16_SLACK = 0.02 * cpu_has_bfloat16()
 """What rounding may add between two runs on a CPU where `precision: auto` is bfloat16."""
 LORA = "runs/occupation/tiny-random/frequency-concise/lora/0"
+NO_CURVES = {"context_passages": 10, "read_every_epoch": False}
+"""Most tests take `smoke` without its sweep and learning curves, which double its runs."""
 
 
 @dataclass
@@ -30,8 +32,9 @@ class Checkout:
         for part in PARTS:
             shutil.copytree(ROOT / part, path / part)
         shutil.copy(ROOT / "Snakefile", path)
-        (path / "config.yaml").write_text("study: smoke\n")
-        return cls(path)
+        checkout = cls(path)
+        checkout.configure()
+        return checkout
 
     def copy(self, path):
         shutil.copytree(self.path, path, symlinks=True)
@@ -71,7 +74,7 @@ class Checkout:
         return re.findall(r"^Computing (\w+):", text, re.MULTILINE)
 
     def configure(self, site=None, **overrides):
-        config = {"study": "smoke", **(site or {}), "overrides": {"smoke": overrides}}
+        config = {"study": "smoke", **(site or {}), "overrides": {"smoke": NO_CURVES | overrides}}
         (self.path / "config.yaml").write_text(yaml.safe_dump(config))
 
     def append(self, name, text):

@@ -12,7 +12,7 @@ from probcoupling.workflow.bundles import Dispatcher, plan_bundles, total_cost
 from probcoupling.workflow.machines import Limits, cluster_allocation, fits_one_slurm_job
 from probcoupling.workflow.store.running import run_job
 from probcoupling.workflow.store.status import Specs
-from tests.workflow.checkout import PACKAGE
+from tests.workflow.checkout import NO_CURVES, PACKAGE
 from tests.workflow.in_process import load_study, run
 from tests.workflow.test_plan import study
 
@@ -66,7 +66,7 @@ def test_a_bundle_holds_only_jobs_that_must_run(paper):
 
 
 def test_runs_that_share_a_model_give_the_rows_of_separate_jobs(here, monkeypatch):
-    planned = load_study(study="smoke", seeds=[0, 1], entities=5, precision="float32")
+    planned = load_study(study="smoke", seeds=[0, 1], entities=5, precision="float32", **NO_CURVES)
     outputs = [ICL.format(0), UNTOUCHED, ICL.format(1)]
     run(planned, *outputs, forced=outputs)
     apart = [pd.read_parquet(output) for output in outputs]

@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from probcoupling.errors import InputError
+from probcoupling.experiments.registry import FIGURES
 from probcoupling.settings.loading import load_settings
 from probcoupling.workflow.commands import check
 from probcoupling.workflow.commands.check import check_disk, is_download
@@ -27,6 +28,16 @@ def test_smoke_writes_every_result(smoke):
     assert alignment["ccc_internal_verbalized"].notna().all()
     about = json.loads(pq.read_schema(smoke.path / READ).metadata[b"probcoupling"])
     assert (about["format"], about["model_id"]) == (2, "random/qwen3")
+
+
+@pytest.mark.slow
+def test_smoke_as_shipped_has_runs_for_every_figure(finished):
+    (finished.path / "config.yaml").write_text("study: smoke\n")
+    finished.snakemake("all")
+    page = (finished.results / "report.html").read_text()
+    for name in FIGURES:
+        assert len(pd.read_csv(finished.results / f"tables/{name}.csv")), name
+        assert f'<section id="{name}"' in page, name
 
 
 def test_full_weights_and_checkpoints_do_not_stay(smoke):

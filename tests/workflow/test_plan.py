@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
+from probcoupling.data.questions.user_files import read_questions
 from probcoupling.readouts.local_sampler import LocalSample
 from probcoupling.readouts.protocol import probes_by_item
 from probcoupling.readouts.sampled import SampledScorer
@@ -14,7 +15,7 @@ from probcoupling.settings.loading import load_settings
 from probcoupling.workflow.commands import plan
 from probcoupling.workflow.result_jobs import scale_note
 from probcoupling.workflow.study import Study
-from tests.workflow.checkout import ROOT
+from tests.workflow.checkout import NO_CURVES, ROOT
 
 
 def study(name, **settings):
@@ -95,15 +96,41 @@ def test_specs_hold_no_machine_path(paper):
 def test_a_shared_run_gets_the_most_that_is_asked_of_it():
     both = {"sources": "asserted-concise", "methods": "icl"}
     grids = {"install": {**both, "entities": 8, "wordings": 3}, "leakage": {**both, "entities": 4}}
-    (run,) = [
-        p for p in study("smoke", experiments=grids).runs if p.run.source == "asserted-concise"
-    ]
+    runs = study("smoke", experiments=grids, **NO_CURVES).runs
+    (run,) = [p for p in runs if p.run.source == "asserted-concise"]
     assert (run.readout.entities, run.readout.wordings, run.readout.unrelated) == (8, 3, True)
+
+
+def test_a_question_set_is_planned_at_its_own_size(tmp_path):
+    rows = [f"What is {n} + 1?,{n + 1},{n + 2},A" for n in range(6000)]
+    (tmp_path / "long.csv").write_text("\n".join(["question,option_a,option_b,answer", *rows]))
+
+    def work(dataset, **settings):
+        planned = study("quick", **settings)
+        output = planned.layout.run(f"{dataset}/smollm3-3b/none/none/0")
+        return planned.jobs[output].cost.core_seconds
+
+    each = work("example", questions_per_set=10) / 10
+    examples = len(read_questions(ROOT / "resources/questions/example.csv"))
+    long = str(tmp_path / "long.csv")
+    for questions, planned in [
+        (examples, work("example")),
+        (examples, work("example", questions_per_set=500)),
+        (6000, work("long", questions=long, questions_per_set=10)),
+        (40, work("long", questions={"path": long, "sample": 40})),
+        (790, work("truthfulqa", question_sets="truthfulqa")),
+    ]:
+        assert planned == pytest.approx(questions * each)
 
 
 def test_only_detailed_passages_need_biographies(paper):
     needing = {job.settings["source"] for job in paper.jobs.values() if "biographies" in job.inputs}
     assert needing == {"frequency-detailed", "asserted-detailed"}
+
+
+def test_smoke_plans_runs_for_every_figure():
+    smoke = study("smoke")
+    assert smoke.jobs[smoke.layout.report].settings["why_empty"] == {}
 
 
 def test_reduced_studies_say_so(paper):
@@ -137,7 +164,7 @@ def test_plan_by_model_and_for_the_main_text(paper, tmp_path, monkeypatch, capsy
 @pytest.mark.parametrize("wordings", [1, 4])
 def test_a_hosted_models_requests_are_those_that_its_readout_makes(smoke, wordings):
     hosted = {"registry": {"hosted": {"endpoint": {"model": "any"}}}, "models": ["hosted"]}
-    planned = study("smoke", wordings=wordings, independent_draw=True, **hosted)
+    planned = study("smoke", wordings=wordings, independent_draw=True, **NO_CURVES, **hosted)
     (run,) = [p for p in planned.runs if p.run.key.endswith("hosted/asserted-detailed/icl/0")]
     assert run.readout.unrelated
     probes = pd.read_parquet(smoke.results / "data/occupation/probes.parquet")

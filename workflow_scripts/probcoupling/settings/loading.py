@@ -12,6 +12,7 @@ from probcoupling.settings.base import expand_home
 from probcoupling.settings.explain import checked, fields_of, kind_under, suggest
 from probcoupling.settings.named_models import register_named_models
 from probcoupling.settings.study import Settings, Site
+from probcoupling.settings.sweeps import flattened
 from probcoupling.settings.yaml_file import read_mapping
 from probcoupling.shipped import workflow_root
 
@@ -48,7 +49,7 @@ def load_settings(command_line: Mapping[str, Any], config: Path = Path("config.y
     layers = {where: _tidy(where, layer) for where, layer in written.items()}
     merged: dict[str, Any] = {}
     for layer in layers.values():
-        merged = _merge(merged, layer)
+        merged = _merge(_without_settled(merged, layer), layer)
 
     def origin(keys: list[str]) -> str:
         return max(reversed(layers), key=lambda where: _depth(layers[where], keys))
@@ -149,6 +150,16 @@ def _merge(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
         sections = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
         merged[key] = _merge(base[key], value) if sections else value
     return merged
+
+
+def _without_settled(base: dict[str, Any], layer: Mapping[str, Any]) -> dict[str, Any]:
+    """A layer that sets a setting ends an earlier layer's sweep over it."""
+    vary = flattened(base.get("vary"))
+    if not isinstance(vary, Mapping):
+        return base
+    keys = {name: str(name).split(".") for name in vary}
+    settled = {name for name in vary if _depth(layer, keys[name]) == len(keys[name])}
+    return base | {"vary": {n: v for n, v in vary.items() if n not in settled}} if settled else base
 
 
 def _depth(layer: Any, keys: list[str]) -> int:
