@@ -1,4 +1,4 @@
-# The run on the replication page: the in-context half of `quick`, with the nudge on all 30 people.
+# The nudge on the replication page: the in-context half of `quick`, with the nudge on all 30 people.
 # `snakemake scatter` draws its readouts.
 models: [smollm3-3b]
 datasets: [occupation]
