@@ -184,7 +184,7 @@ def test_every_setting_is_documented():
     ]
 
 
-def test_a_later_layer_that_sets_a_varied_setting_ends_its_sweep(load):
+def test_a_later_layer_that_sets_a_varied_setting_ends_its_sweep():
     Path("mine.yaml").write_text(
         "models: tiny-random\nexperiments: {install: {}}\ncontext_passages: 3\n"
         "vary: {context_passages: [2, 5], lora: {rank: [4, 8]}}\n"
