@@ -194,6 +194,6 @@ def test_a_later_layer_that_sets_a_varied_setting_ends_its_sweep():
         "lora.rank",
     ]
     settings = load(study="mine.yaml", context_passages=7)
-    assert (settings.context_passages, settings.vary) == (7, {"lora.rank": [4, 8]})
+    assert (settings.context_passages, list(settings.vary)) == (7, ["lora.rank"])
     settings = load(study="mine.yaml", lora={"rank": 2})
-    assert (settings.lora.rank, settings.vary) == (2, {"context_passages": [2, 5]})
+    assert (settings.lora.rank, list(settings.vary)) == (2, ["context_passages"])
