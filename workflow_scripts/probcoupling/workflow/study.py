@@ -39,7 +39,8 @@ class Study:
         for planned in self.runs:
             for each in (planned, *epoch_runs(planned)):
                 jobs += run_jobs(layout, each)
-        _check_values_matter(settings, jobs)
+        if settings.vary:
+            _check_values_matter(settings, jobs)
         jobs += scratch_jobs(settings, layout)
         jobs += result_jobs(settings, self.runs, layout, into=layout)
         self.jobs = {job.output: job for job in jobs}

@@ -214,7 +214,7 @@ def publish(source: Path, folder: Path) -> None:
     """Copy files, so that no study can alter an entry; link to folders, which hold weights."""
     if (source / weights_folder()).is_dir():  # an earlier training may have kept more epochs
         for old in list(folder.glob("*")):
-            if old.is_symlink() and is_weights_folder(old.name):
+            if old.is_symlink() and is_weights_folder(old.name) and old.name != weights_folder():
                 old.unlink()
     for path in source.glob("[!.]*"):
         place = folder / path.name
